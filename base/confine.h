@@ -1,0 +1,30 @@
+/* Giving up what a process does not need. None of it can be undone, and children inherit it. Call
+ * these before starting threads. */
+#pragma once
+
+#include "base/error.h"
+
+/* Allows the system call `number` (SYS_*); with a `mask`, only when argument & mask == value. */
+struct syscall_rule {
+    int number;
+    unsigned argument;
+    uint64_t mask, value;
+};
+
+enum confine_refusal {
+    CONFINE_KILL,  /* for our own code, whose calls are known */
+    CONFINE_EPERM, /* for a process whose libraries try calls that they can do without */
+};
+
+/* Drops every capability, forbids gaining any, and turns off core files. */
+int confine_privileges(struct error *err);
+
+/* Leaves only reading beneath the paths in `readable` (NULL-terminated; a missing one is skipped),
+ * through Landlock. Does nothing on a kernel without it: confine_landlock_version() is then 0. */
+int confine_files(const char *const *readable, struct error *err);
+int confine_landlock_version(void);
+
+/* Allows `rules`, and what every process needs: memory, clocks, signal masks, exit, and reading,
+ * writing, polling and closing the descriptors that it holds. */
+int confine_syscalls(const struct syscall_rule *rules, size_t count, enum confine_refusal refusal,
+                     struct error *err);

@@ -1,0 +1,38 @@
+/* Whole reads and writes, and files that appear complete or not at all. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* These set errno and return -1, for the caller to say what it was doing. Writing waits on a
+ * non-blocking descriptor too. Reading past the end is ENODATA. */
+int fd_write_all(int fd, const void *data, size_t length);
+int fd_write_at(int fd, const void *data, size_t length, uint64_t offset);
+int fd_read_at(int fd, void *data, size_t length, uint64_t offset);
+/* Appends all that is left to `out`. More than `limit` bytes is EFBIG. */
+int fd_read_all(int fd, size_t limit, struct buffer *out);
+int fd_set_nonblocking(int fd);
+
+/* `directory` is a descriptor or AT_FDCWD. A NUL that `length` does not count follows the data. */
+int file_read(int directory, const char *path, size_t limit, struct buffer *out, struct error *err);
+
+/* A new file in `directory` with no name, so that a crash leaves nothing. Returns its descriptor.
+ */
+int file_draft(int directory, struct error *err);
+/* Flushes a draft to the disk and names it. Unless `replace`, a name in use is EEXIST. `directory`
+ * must be open for reading. A crash while replacing can leave a ".draft-*" file. */
+int file_publish(int draft, int directory, const char *name, bool replace, struct error *err);
+/* Both steps, for a small file. */
+int file_write(int directory, const char *name, const void *data, size_t length, struct error *err);
+
+/* Opens a directory, first making it and its parents (mode 0700) if need be. */
+int directory_make(int parent, const char *path, struct error *err);
+/* Calls `visit` for each entry in name order until one returns non-zero, which is then returned. A
+ * directory that is not there is empty. */
+int directory_each(int parent, const char *path, int (*visit)(void *context, const char *name),
+                   void *context);
+/* Removes a file or a tree, following no link. One that is not there is no error. */
+int tree_remove(int parent, const char *path, struct error *err);
+
+/* From the kernel's generator. */
+int random_fill(void *out, size_t length, struct error *err);

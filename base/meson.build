@@ -1,0 +1,17 @@
+base = declare_dependency(include_directories: root, dependencies: seccomp,
+  link_with: static_library('base', include_directories: root, dependencies: seccomp, sources: [
+    'alloc.c',
+    'buffer.c',
+    'channel.c',
+    'clock.c',
+    'confine.c',
+    'error.c',
+    'file.c',
+    'guest_memory.c',
+    'log.c',
+    'loop.c',
+    'process.c',
+    'socket.c',
+    'text.c',
+    'units.c',
+  ]))

@@ -1,0 +1,91 @@
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+
+enum {
+    MAX_FDS = 16
+};
+
+struct launch {
+    const struct process_plan *plan;
+    pid_t parent;
+    int failure;
+};
+
+static int place_descriptors(const struct process_plan *plan)
+{
+    /* Each moves out of the way first, since one's source may be another's place. */
+    int moved[MAX_FDS];
+    for (size_t i = 0; i < plan->fd_count; i++) {
+        int source = plan->fds[i] >= 0 ? plan->fds[i] : open("/dev/null", O_RDWR | O_CLOEXEC);
+        moved[i] = source < 0 ? -1 : fcntl(source, F_DUPFD_CLOEXEC, MAX_FDS);
+        if (moved[i] < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < plan->fd_count; i++) {
+        if (dup2(moved[i], (int)i) < 0)
+            return -1;
+    }
+    return close_range((unsigned)plan->fd_count, ~0U, 0);
+}
+
+/* Runs in the parent's memory while the parent waits, so it allocates nothing. */
+static int become_program(void *context)
+{
+    struct launch *launch = context;
+    const struct process_plan *plan = launch->plan;
+    char *alone[] = {(char *)plan->path, NULL};
+    sigset_t none;
+    sigemptyset(&none);
+    signal(SIGPIPE, SIG_DFL);
+    if (!sigprocmask(SIG_SETMASK, &none, NULL) && !setpgid(0, 0) &&
+        !prctl(PR_SET_PDEATHSIG, SIGKILL) && getppid() == launch->parent &&
+        !place_descriptors(plan))
+        execvpe(plan->path, plan->argv ? plan->argv : alone, plan->envp ? plan->envp : &alone[1]);
+    launch->failure = errno;
+    return 127;
+}
+
+pid_t process_spawn(const struct process_plan *plan, struct error *err)
+{
+    if (plan->fd_count > MAX_FDS)
+        return error_set(err, "cannot pass more than %d descriptors to '%s'", MAX_FDS, plan->path);
+    _Alignas(16) char stack[32 * KIB];
+    struct launch launch = {.plan = plan, .parent = getpid()};
+    pid_t pid =
+        clone(become_program, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
+    if (pid > 0 && !launch.failure)
+        return pid;
+    if (pid > 0) {
+        waitpid(pid, NULL, 0);
+        errno = launch.failure;
+    }
+    return error_errno(err, "cannot start '%s'", plan->path);
+}
+
+char *process_sibling(const char *name)
+{
+    char path[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof(path));
+    const char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
+    return slash ? alloc_format("%.*s/%s", (int)(slash - path), path, name) : alloc_text(name);
+}
+
+void process_describe_end(int status, char *out, size_t size)
+{
+    if (!WIFSIGNALED(status))
+        snprintf(out, size, "exited with status %d", WEXITSTATUS(status));
+    else if (sigabbrev_np(WTERMSIG(status)))
+        snprintf(out, size, "was killed by SIG%s", sigabbrev_np(WTERMSIG(status)));
+    else
+        snprintf(out, size, "was killed by signal %d", WTERMSIG(status));
+}

@@ -1,0 +1,24 @@
+/* Starting other programs. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct process_plan {
+    const char *path;  /* searched for in the caller's PATH unless it holds a slash */
+    char *const *argv; /* NULL: the path alone */
+    char *const *envp; /* NULL: empty */
+    const int *fds;    /* become descriptors 0, 1, 2, ...; -1 is /dev/null. No other is passed. */
+    size_t fd_count;   /* at most 16 */
+};
+
+/* The child has default signal handling and its own process group, and is killed when the calling
+ * thread ends. Returns its pid once it runs the program. */
+pid_t process_spawn(const struct process_plan *plan, struct error *err);
+
+/* The path of `name` in the directory of the running executable. Free it. */
+char *process_sibling(const char *name);
+
+/* "exited with status 3" or "was killed by SIGKILL", for a status from waitpid(2). */
+void process_describe_end(int status, char *out, size_t size);

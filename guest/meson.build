@@ -1,0 +1,2 @@
+subdir('init')
+subdir('page')

@@ -1,0 +1,50 @@
+project('carrel', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized',
+                    'b_pie=true'])
+
+cc = meson.get_compiler('c')
+sanitized = get_option('b_sanitize') != 'none'
+root = include_directories('.')
+
+add_project_arguments('-D_GNU_SOURCE', '-DCARREL_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wvla', '-Wformat=2', '-Wno-format-nonliteral', '-Wmissing-prototypes',
+  '-Wstrict-prototypes', '-fstack-protector-strong', '-fstack-clash-protection',
+  '-ffunction-sections', '-fdata-sections', language: 'c')
+if not sanitized and get_option('optimization') != '0'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')
+
+# What lies on the path to a guest's first reply, and what runs in a guest, loads no library.
+# Sanitizers need the dynamic loader.
+static = not sanitized
+jansson = dependency('jansson', static: static)
+seccomp = dependency('libseccomp', static: static)
+zlib = dependency('zlib', static: static)
+threads = dependency('threads')
+libm = declare_dependency(link_args: '-lm')
+
+# A folder adds its executables here, so that they are all built side by side in the top folder:
+# name: {'sources': files, 'dependencies': list, 'static': bool}
+programs = {}
+
+subdir('base')
+subdir('snapshot')
+subdir('devices')
+subdir('vmm')
+subdir('guest')
+subdir('tools')
+
+built = {}
+foreach name, program : programs
+  alone = static and program['static']
+  built += {name: executable(name, program['sources'], dependencies: program['dependencies'],
+    pie: not alone, c_args: '-fPIE', link_args: alone ? ['-static-pie'] : [])}
+endforeach
+
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,2 @@
+subdir('net')
+subdir('proxy')

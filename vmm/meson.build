@@ -1,0 +1,6 @@
+subdir('protocol')
+subdir('kvm')
+subdir('broker')
+subdir('qmodel')
+subdir('gateway')
+subdir('session')

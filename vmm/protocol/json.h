@@ -1,0 +1,21 @@
+/* jansson as Carrel uses it. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/channel.h"
+
+#define AUTO_JSON __attribute__((cleanup(json_decrefp)))
+
+/* Any one JSON text. Repeated keys and NULs in strings are errors. The error may quote the input.
+ */
+json_t *json_parse(const void *data, size_t length, struct error *err);
+/* Appends `value` on one line, with no newline. */
+void json_append(struct buffer *out, const json_t *value);
+/* Sends `value` as a message's data, and releases it. */
+void channel_send_json(struct channel *channel, uint16_t type, uint32_t id, json_t *value);
+
+/* A member of `object` (which may be NULL), or `otherwise` if it is missing or of another type. */
+const char *json_text_at(const json_t *object, const char *key, const char *otherwise);
+int64_t json_integer_at(const json_t *object, const char *key, int64_t otherwise);
+bool json_true_at(const json_t *object, const char *key);

@@ -1,0 +1,7 @@
+protocol_sources = files('fields.c', 'json.c')
+subdir('schema')
+subdir('egress')
+subdir('page')
+
+protocol = declare_dependency(dependencies: [base, jansson, libm],
+  link_with: static_library('protocol', protocol_sources, dependencies: [base, jansson]))

@@ -1,0 +1,91 @@
+/* Between the supervisor and carrel-vmm, on a channel that is the VMM's descriptor 3.
+ *
+ * The VMM opens nothing: all that it needs arrives here as descriptors. It answers each request, in
+ * order and under the request's id, with VMM_DONE or VMM_FAILED, and exits when the channel closes.
+ * The supervisor treats all that it sends as hostile. */
+#pragma once
+
+#include "base/common.h"
+
+#define VMM_CHANNEL_FD 3
+#define VMM_MAX_MESSAGE (8 * KIB)
+#define VMM_MAX_CPUS 8
+#define VMM_MIN_MEMORY (64 * MIB)
+#define VMM_MAX_MEMORY (16 * GIB)
+#define VMM_MAX_VOLUMES 4
+
+enum vmm_message {
+    /* struct vmm_boot. Descriptors: enum vmm_fd, the kernel, the initramfs, then the volumes. */
+    VMM_BOOT = 1,
+    /* struct vmm_restore. Descriptors: enum vmm_fd, the template and the diff (each only if there
+     * is one), then the volumes. */
+    VMM_RESTORE,
+    /* Stop and start the vCPUs and devices. The guest's clocks run on meanwhile. */
+    VMM_PAUSE,
+    VMM_RESUME,
+    /* struct vmm_snapshot, then the note to store (see snapshot/). Descriptors: an empty file, and
+     * this VMM's /proc/PID/pagemap. After a failure the guest runs on as it did before. */
+    VMM_SNAPSHOT,
+    /* Descriptor: a channel for the nursery, a copy of this process with the guest frozen in it.
+     * VMM_DONE carries struct vmm_forked. */
+    VMM_FORK,
+    /* To a nursery, which does not answer: struct vmm_clone. Descriptors: the new VMM's channel,
+     * its console and its network. The new VMM is the supervisor's own child. Under this message's
+     * id it sends VMM_DONE with struct vmm_cloned on its own channel, or VMM_FAILED; after that it
+     * reads requests from there. A nursery exits when its channel closes. */
+    VMM_CLONE,
+    /* No answer. The id is a vsock port in the guest; the descriptor is a stream socket to join to
+     * it, which is closed if the guest refuses. A paused guest gets it when it runs again. */
+    VMM_CONNECT,
+    /* No answer. The id is that of a VMM_INCOMING; with a descriptor it is accepted, else reset. */
+    VMM_ACCEPT,
+    /* Descriptor: /dev/kvm. Runs a short guest that does what a kernel does; then the VMM exits. */
+    VMM_PROBE,
+
+    VMM_DONE = 100,
+    VMM_FAILED,   /* one line of text. After a failed boot, restore or clone the VMM exits. */
+    VMM_INCOMING, /* u32: the host port that the guest is connecting to */
+    VMM_ENDED,    /* one line of text: why the guest stopped (reset, triple fault); then it exits */
+};
+
+enum vmm_fd {
+    VMM_FD_KVM,
+    VMM_FD_CONSOLE, /* a non-blocking pipe for serial output; what does not fit is dropped */
+    VMM_FD_NETWORK, /* SOCK_SEQPACKET, one Ethernet frame a packet, with no virtio header */
+    VMM_FD_IMAGE,   /* the guest's /dev/vda, read-only; volumes are /dev/vdb and on */
+    VMM_FD_COMMON,
+};
+
+struct vmm_boot {
+    uint64_t memory_size; /* whole MiB */
+    uint32_t cpus;
+    uint32_t volume_count;
+    char extra_command_line[256];
+};
+
+struct vmm_restore {
+    uint64_t advance_ns; /* added to the guest's clocks, so that timers which fell due now fire */
+    uint32_t volume_count;
+    uint8_t has_template, has_diff; /* a diff alone lies over zeros */
+    uint8_t paused;
+    uint8_t unused;
+};
+
+struct vmm_snapshot {
+    uint8_t flat;        /* a template; else a diff over this VMM's template, or over zeros */
+    uint8_t stay_paused; /* on success */
+    uint8_t durable;     /* flush the file and the volumes before answering */
+};
+
+struct vmm_forked {
+    uint64_t stall_ns; /* how long the vCPUs stood still */
+};
+
+struct vmm_clone {
+    uint8_t last; /* the nursery itself becomes this one */
+    uint8_t paused;
+};
+
+struct vmm_cloned {
+    int32_t pid;
+};
