@@ -1,0 +1,15 @@
+/* A snapshot as one zlib stream that needs nothing else. Both directions take a pipe as well as a
+ * file, and use an amount of memory that does not depend on the guest's. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+/* Writes all the memory that `snapshot` stands for to `out`, checking each page on the way. A diff
+ * is merged with its `template` (else NULL). The stream carries `note` in place of the snapshot's. */
+int snapshot_export(const struct snapshot *snapshot, const struct snapshot *template,
+                    const char *note, int out, struct error *err);
+
+/* Fills the empty file `fd` with a template, checking each page. It gets a new id, so a stream
+ * cannot pose as the template of a diff that is already here. No page is written twice, and none
+ * beyond the memory that the stream declares, which must not exceed `max_memory`. */
+int snapshot_import(int in, int fd, uint64_t max_memory, struct error *err);
