@@ -1,0 +1,1 @@
+suites += {'audit': {'sources': files('audit.c'), 'dependencies': [audit]}}
