@@ -45,6 +45,13 @@ foreach name, program : programs
     pie: not alone, c_args: '-fPIE', link_args: alone ? ['-static-pie'] : [])}
 endforeach
 
+guest_programs = [built['carrel-init']]
+if 'carrel-page' in built
+  guest_programs += built['carrel-page']
+endif
+custom_target('initramfs', output: 'initramfs.cpio', input: guest_programs, build_by_default: true,
+  command: [files('guest/make-initramfs'), '@OUTPUT@', '@INPUT@'])
+
 if get_option('tests')
   subdir('tests')
 endif

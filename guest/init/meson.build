@@ -1,0 +1,5 @@
+programs += {'carrel-init': {
+  'sources': files('jobs.c', 'main.c', 'network.c', 'page_service.c', 'root.c', 'wake.c'),
+  'dependencies': protocol,
+  'static': true,
+}}

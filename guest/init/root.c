@@ -1,0 +1,91 @@
+#include "guest/init/root.h"
+
+#include <fcntl.h>
+#include <mntent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "vmm/protocol/guest_messages.h"
+
+struct mount_step {
+    const char *source, *target, *type;
+    unsigned long flags;
+    const char *options;
+};
+
+static const struct mount_step steps[] = {
+    {"dev", "/dev", "devtmpfs", MS_NOSUID, NULL},
+    {"/dev/vda", "/image", "erofs", MS_RDONLY, NULL},
+    {"changes", "/changes", "tmpfs", 0, "mode=755,size=90%"},
+    {.target = "/changes/files"},
+    {.target = "/changes/work"},
+    {"root", "/new", "overlay", MS_NOATIME,
+     "lowerdir=/image,upperdir=/changes/files,workdir=/changes/work"},
+    {"/dev", "/new/dev", NULL, MS_MOVE, NULL},
+    {"pts", "/new/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666"},
+    {"shm", "/new/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, NULL},
+    {"proc", "/new/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
+    {"sys", "/new/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
+    {.target = "/new/run"},
+    {"/carrel", "/new" GUEST_PROGRAMS, NULL, MS_BIND, NULL},
+};
+
+static const char *const links[][2] = {
+    {"/proc/self/fd", "/dev/fd"},
+    {"/proc/self/fd/0", "/dev/stdin"},
+    {"/proc/self/fd/1", "/dev/stdout"},
+    {"/proc/self/fd/2", "/dev/stderr"},
+};
+
+int root_enter(struct error *err)
+{
+    for (const struct mount_step *step = steps; step < steps + COUNT_OF(steps); step++) {
+        mkdir(step->target, 0755);
+        if (step->source &&
+            mount(step->source, step->target, step->type, step->flags, step->options))
+            return error_errno(err, "cannot mount %s on %s", step->source, step->target);
+    }
+    /* Moved over the old root: in a mere chroot, Chromium could not make its sandbox. */
+    if (chdir("/new") || mount(".", "/", NULL, MS_MOVE, NULL) || chroot(".") || chdir("/"))
+        return error_errno(err, "cannot enter the image");
+    if (mkdir("/tmp", 0755) == 0)
+        chmod("/tmp", 01777);
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        if (symlink(links[i][0], links[i][1]))
+            return error_errno(err, "cannot make %s", links[i][1]);
+    }
+    return 0;
+}
+
+int root_mount_volume(unsigned index, const char *path)
+{
+    struct error ignored;
+    char device[16];
+    snprintf(device, sizeof(device), "/dev/vd%c", 'b' + index % 25);
+    AUTO_CLOSE int directory = directory_make(AT_FDCWD, path, &ignored);
+    return directory < 0 || mount(device, path, "ext4", MS_NOATIME, NULL) ? errno : 0;
+}
+
+int root_shut_down(void)
+{
+    kill(-1, SIGKILL);
+    while (wait(NULL) > 0) {
+    }
+    sync();
+    FILE *table = setmntent("/proc/mounts", "re");
+    if (!table)
+        return errno;
+    int failure = 0;
+    for (const struct mntent *entry; (entry = getmntent(table));) {
+        if (strcmp(entry->mnt_type, "ext4") == 0 &&
+            mount(NULL, entry->mnt_dir, NULL, MS_REMOUNT | MS_RDONLY, NULL))
+            failure = errno;
+    }
+    endmntent(table);
+    return failure;
+}

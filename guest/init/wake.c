@@ -1,0 +1,26 @@
+#include "guest/init/wake.h"
+
+#include <linux/random.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <time.h>
+
+#include "base/clock.h"
+
+int wake_apply(int random, const struct guest_wake *wake, struct error *err)
+{
+    struct timespec now = {(time_t)(wake->real_time_ns / NS_PER_SECOND),
+                           (long)(wake->real_time_ns % NS_PER_SECOND)};
+    if (clock_settime(CLOCK_REALTIME, &now))
+        return error_errno(err, "cannot set the time");
+
+    struct {
+        int bits, length;
+        uint8_t bytes[sizeof(wake->seed)];
+    } entropy = {8 * sizeof(wake->seed), sizeof(wake->seed), {0}};
+    memcpy(entropy.bytes, wake->seed, sizeof(wake->seed));
+    /* Adding alone would change nothing until the generator's next scheduled reseed. */
+    if (ioctl(random, RNDADDENTROPY, &entropy) || ioctl(random, RNDRESEEDCRNG))
+        return error_errno(err, "cannot reseed the kernel");
+    return 0;
+}

@@ -1,0 +1,16 @@
+/* The stream that `carrel cp` sends between host and guest: one file, link or directory tree.
+ *
+ * An entry's name is a single component, and unpacking follows no link below the destination, so no
+ * stream can write outside it. Devices, sockets, owners and set-id bits are not carried. */
+#pragma once
+
+#include "base/error.h"
+
+#define ARCHIVE_MAX_DEPTH 64
+
+int archive_pack(const char *path, int out, struct error *err);
+
+/* As cp(1) does: into `destination` if that is a directory, under `name`; else as `destination`.
+ * The caller gives the name, so that the sender cannot choose which neighbour to replace. A file
+ * appears whole or not at all. */
+int archive_unpack(int in, const char *destination, const char *name, struct error *err);
