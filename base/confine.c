@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
 #include <linux/landlock.h>
+#include <linux/seccomp.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -93,14 +95,16 @@ static int allow_all(scmp_filter_ctx filter, const struct syscall_rule *rules, s
     for (size_t i = 0; i < count && result == 0; i++) {
         struct scmp_arg_cmp test = {rules[i].argument, SCMP_CMP_MASKED_EQ, rules[i].mask,
                                     rules[i].value};
-        result = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rules[i].number,
-                                        rules[i].mask ? 1 : 0, &test);
+        uint32_t action = rules[i].error ? SCMP_ACT_ERRNO(rules[i].error) : SCMP_ACT_ALLOW;
+        result =
+            seccomp_rule_add_array(filter, action, rules[i].number, rules[i].mask ? 1 : 0, &test);
     }
     return result;
 }
 
-int confine_syscalls(const struct syscall_rule *rules, size_t count, enum confine_refusal refusal,
-                     struct error *err)
+/* Writes the filter to `fd`, or applies it if `fd` is negative. */
+static int make_filter(const struct syscall_rule *rules, size_t count, enum confine_refusal refusal,
+                       int fd, struct error *err)
 {
     scmp_filter_ctx filter =
         seccomp_init(refusal == CONFINE_KILL ? SCMP_ACT_KILL_PROCESS : SCMP_ACT_ERRNO(EPERM));
@@ -110,8 +114,30 @@ int confine_syscalls(const struct syscall_rule *rules, size_t count, enum confin
     if (result == 0)
         result = allow_all(filter, rules, count);
     if (result == 0)
-        result = seccomp_load(filter);
+        result = fd < 0 ? seccomp_load(filter) : seccomp_export_bpf(filter, fd);
     seccomp_release(filter);
     errno = -result;
     return result ? error_errno(err, "cannot apply the seccomp filter") : 0;
+}
+
+int confine_syscalls(const struct syscall_rule *rules, size_t count, enum confine_refusal refusal,
+                     struct error *err)
+{
+    return make_filter(rules, count, refusal, -1, err);
+}
+
+int confine_compile(const struct syscall_rule *rules, size_t count, enum confine_refusal refusal,
+                    int fd, struct error *err)
+{
+    return make_filter(rules, count, refusal, fd, err);
+}
+
+int confine_apply(const void *program, size_t size, struct error *err)
+{
+    struct sock_fprog filter = {(unsigned short)(size / sizeof(struct sock_filter)),
+                                (struct sock_filter *)program};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter))
+        return error_errno(err, "cannot apply the seccomp filter");
+    return 0;
 }

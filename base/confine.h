@@ -9,6 +9,7 @@ struct syscall_rule {
     int number;
     unsigned argument;
     uint64_t mask, value;
+    int error; /* if set, the call fails with this errno instead of running */
 };
 
 enum confine_refusal {
@@ -28,3 +29,9 @@ int confine_landlock_version(void);
  * writing, polling and closing the descriptors that it holds. */
 int confine_syscalls(const struct syscall_rule *rules, size_t count, enum confine_refusal refusal,
                      struct error *err);
+
+/* The same in two steps, so that the slow one can be done at build time: write the filter's BPF
+ * program to `fd`, and apply such a program. */
+int confine_compile(const struct syscall_rule *rules, size_t count, enum confine_refusal refusal,
+                    int fd, struct error *err);
+int confine_apply(const void *program, size_t size, struct error *err);

@@ -14,7 +14,9 @@ subdir('gateway')
 subdir('guest')
 subdir('session')
 
+# Criterion finds its tests in a section that nothing refers to.
 foreach name, suite : suites
   test(name, executable('unit-' + name, suite['sources'],
-    dependencies: [criterion, suite['dependencies']]), timeout: 300)
+    dependencies: [criterion, suite['dependencies']],
+    link_args: '-Wl,--no-gc-sections'), timeout: 300)
 endforeach
