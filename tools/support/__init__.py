@@ -1,0 +1,1 @@
+"""The code behind tools/setup, tools/lab, tools/test and tools/demo."""

@@ -1,0 +1,50 @@
+"""What all the scripts share: the checkout's paths, messages, and running other programs."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = CHECKOUT / "build"
+ASSETS = BUILD / "assets"
+
+Word = str | Path
+
+
+class Failure(Exception):
+    """Ends a script. The message names the cause."""
+
+
+def say(message: str) -> None:
+    print(f"{Path(sys.argv[0]).name}: {message}", file=sys.stderr, flush=True)
+
+
+def last_lines(text: str, count: int = 30) -> str:
+    return "\n".join(text.splitlines()[-count:])
+
+
+def run(*command: Word, cwd: Path | None = None, stdin: str = "") -> str:
+    """Returns the command's output. What it printed is shown only if it fails."""
+    try:
+        done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, text=True,
+                              errors="replace")
+    except FileNotFoundError:
+        raise Failure(f"{command[0]} is not installed; run tools/setup") from None
+    if done.returncode != 0:
+        raise Failure(f"{command[0]} failed:\n{last_lines(done.stdout + done.stderr)}")
+    return done.stdout
+
+
+def run_script(main: Callable[[], int], failure_status: int = 1) -> NoReturn:
+    # Debian leaves these off an ordinary user's PATH, and mke2fs and depmod are there.
+    os.environ["PATH"] = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
+    try:
+        sys.exit(main())
+    except (Failure, OSError) as error:
+        say(str(error))
+        sys.exit(failure_status)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,85 @@
+"""usage: tools/lab CMD...
+
+Runs CMD where KVM works: on this host if it can, and else in an emulated one. CMD starts in the
+checkout with carrel on its PATH. Its input, output, signals and exit status pass through.
+The status is 124 if CMD timed out, and 125 if the lab itself failed.
+
+  CARREL_LAB_TIMEOUT   seconds that CMD may take (3600; 0 for no limit)
+  CARREL_LAB_EMULATE   1 to emulate even where KVM works
+  CARREL_LAB_CPU       QEMU's CPU model; "max" has XSAVE and AVX, and is slower
+  CARREL_LAB_MEMORY    the emulated host's memory (8G)
+  CARREL_LAB_CONSOLE   a file for the emulated host's kernel messages
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from typing import NoReturn
+
+from .. import cache
+from ..common import BUILD, CHECKOUT, Failure
+from . import emulator
+
+PROGRAM_FOLDERS = f"{BUILD}:{BUILD}/conda/bin"
+EMULATED_TIME_SCALE = "10"
+
+
+def kvm_works() -> bool:
+    """Opening /dev/kvm proves nothing: some hosts have one that cannot boot Linux."""
+    if os.environ.get("CARREL_LAB_EMULATE") == "1" or not os.access(BUILD / "carrel", os.X_OK):
+        return False
+    return subprocess.run([BUILD / "carrel", "doctor", "--kvm"], stdin=subprocess.DEVNULL,
+                          capture_output=True).returncode == 0
+
+
+def time_limit() -> int:
+    text = os.environ.get("CARREL_LAB_TIMEOUT") or "3600"
+    if not text.isdecimal() or len(text) > 9:
+        raise Failure(f"CARREL_LAB_TIMEOUT must be a whole number of seconds, not {text!r}")
+    return int(text)
+
+
+def run_on_host(command: list[str], seconds: int) -> NoReturn:
+    keep = cache.directory() / "keep"
+    keep.mkdir(exist_ok=True)
+    os.environ.update(PATH=f"{PROGRAM_FOLDERS}:{os.environ['PATH']}", CARREL_KEEP=str(keep),
+                      PWD=str(CHECKOUT))
+    os.environ.setdefault("CARREL_TIME_SCALE", "1")
+    os.chdir(CHECKOUT)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that.
+        signal.signal(number, signal.SIG_DFL)
+    os.execvp("timeout", ["timeout", "--foreground", f"--kill-after={emulator.GRACE_SECONDS}",
+                          str(seconds), *command])
+
+
+def emulated_environment() -> dict[str, str]:
+    """The caller's environment, less what points at places that the lab does not have."""
+    inherited = {name: value for name, value in os.environ.items()
+                 if not name.startswith("XDG_") and not name.lower().endswith("_proxy")}
+    return {"CARREL_TIME_SCALE": EMULATED_TIME_SCALE} | inherited | {
+        "PATH": f"{PROGRAM_FOLDERS}:/usr/sbin:/usr/bin:/usr/local/sbin:/usr/local/bin",
+        "HOME": "/root",
+        "PWD": str(CHECKOUT),
+        "TMPDIR": "/tmp",
+        "CARREL_CACHE": str(cache.directory()),
+        "CARREL_EMULATED": "1",
+        "CARREL_HOME": "/var/carrel",
+        "CARREL_KEEP": "/keep",
+    }
+
+
+def main() -> int:
+    command = sys.argv[1:]
+    if command[:1] in (["-h"], ["--help"]):
+        print(__doc__, end="")
+        return 0
+    if command[:1] == ["--"]:
+        del command[0]
+    if not command:
+        raise Failure("no command given; usage: tools/lab CMD...")
+    if os.environ.get("CARREL_EMULATED") == "1":  # Already in the lab.
+        os.execvp(command[0], command)
+    if kvm_works():
+        run_on_host(command, time_limit())
+    return emulator.run_command(command, emulated_environment(), time_limit())
