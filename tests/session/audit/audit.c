@@ -230,7 +230,7 @@ Test(audit, a_flood_of_denials_is_counted)
     cr_assert_str_eq(json_text_at(record, "event", ""), "denials.counted");
     cr_assert_eq(json_integer_at(json_object_get(record, "counts"), "dns.denied", 0),
                  10000 - AUDIT_DENIALS_IN_WINDOW);
-    cr_assert_leq(json_integer_at(record, "seq", 0), 2 * (int64_t)AUDIT_DENIALS_IN_WINDOW);
+    cr_assert_eq(json_integer_at(record, "seq", 0), AUDIT_DENIALS_IN_WINDOW + 1);
 }
 
 Test(audit, a_line_is_printable_and_bounded_whatever_the_details)

@@ -109,7 +109,7 @@ void audit_denial(struct audit *audit, const char *event, json_t *details)
     AUTO_JSON json_t *owned = details;
     struct error ignored;
     if (window_admits(&audit->window, event, owned) &&
-        audit_record(audit, event, json_incref(owned), &ignored) == 0)
+        append_record(audit, event, owned, &ignored) == 0)
         return;
     json_object_set_new(audit->counted, event,
                         json_integer(json_integer_at(audit->counted, event, 0) + 1));
