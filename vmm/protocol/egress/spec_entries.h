@@ -1,0 +1,27 @@
+/* What spec_egress.c and spec_credentials.c share. Each of these normalises in place. */
+#pragma once
+
+#include "vmm/protocol/fields.h"
+
+struct entry_context {
+    json_t *spec;
+    const char *directory;
+    char where[48]; /* "egress[2]" */
+};
+
+typedef int entry_check(json_t *entry, const struct entry_context *context, struct error *err);
+
+/* Calls `check` on each entry of the list at `key`, if the spec has one. */
+int entries_check(const char *key, size_t most, entry_check *check, struct entry_context context,
+                  struct error *err);
+
+/* "host", and "port" if the host ends in one. */
+int entry_check_host(json_t *entry, const char *where, struct error *err);
+int entry_check_paths(json_t *entry, const char *where, struct error *err);
+/* Makes a string that names a file absolute. Accepts NULL. */
+void entry_anchor_path(json_t *path, const char *directory);
+
+/* Exactly one of "env", "file" and "command". */
+int entry_check_source(json_t *entry, const struct entry_context *context, struct error *err);
+/* `credentials` and `hold_cookies`, once `egress` has been checked. */
+int spec_check_credentials(struct entry_context context, struct error *err);
