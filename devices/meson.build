@@ -1,0 +1,17 @@
+devices = declare_dependency(dependencies: [base, snapshot, threads],
+  link_with: static_library('devices', dependencies: [base, snapshot, threads], sources: [
+    'balloon.c',
+    'blk.c',
+    'bus.c',
+    'net.c',
+    'rng.c',
+    'serial.c',
+    'span.c',
+    'virtio.c',
+    'virtio_mmio.c',
+    'virtqueue.c',
+    'vmgenid.c',
+    'vsock.c',
+    'vsock_stream.c',
+    'vsock_table.c',
+  ]))
