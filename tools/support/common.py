@@ -19,7 +19,7 @@ class Failure(Exception):
 
 
 def say(message: str) -> None:
-    print(f"{Path(sys.argv[0]).name}: {message}", file=sys.stderr, flush=True)
+    print(f"{Path(sys.argv[0]).stem}: {message}", file=sys.stderr, flush=True)
 
 
 def last_lines(text: str, count: int = 30) -> str:

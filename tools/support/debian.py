@@ -20,3 +20,10 @@ def dependency_of(metapackage: str) -> str:
     if not found:
         raise Failure(f"apt does not know {metapackage}; run apt-get update")
     return found[1]
+
+
+def versions(packages: list[str]) -> list[str]:
+    """NAME=VERSION for what apt would fetch today."""
+    records = run("apt-cache", "show", "--no-all-versions", *packages)
+    fields = re.findall(r"^(?:Package|Version): (\S+)$", records, re.MULTILINE)
+    return sorted(f"{name}={version}" for name, version in zip(fields[::2], fields[1::2]))
