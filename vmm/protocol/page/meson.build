@@ -1,0 +1,1 @@
+protocol_sources += files('page_messages.c', 'selector.c', 'spec_trust.c')

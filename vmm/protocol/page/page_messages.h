@@ -1,0 +1,93 @@
+/* Between the supervisor and carrel-page, on a channel to the guest's vsock port PAGE_PORT.
+ *
+ * The supervisor sends PAGE_CONFIGURE first on every connection, then one request at a time. The
+ * guest answers under the request's id with its blobs, if any, and then one PAGE_RESULT. The
+ * supervisor treats all of it as hostile: it checks a result field by field, and never parses a
+ * blob. */
+#pragma once
+
+#include "base/common.h"
+
+#define PAGE_PORT 2
+#define PAGE_LISTENER_FD 3
+
+#define PAGE_MAX_RESULT (1 * MIB)
+#define PAGE_MAX_SCREENSHOT (8 * MIB)
+#define PAGE_MAX_UPLOAD (32 * MIB)
+#define PAGE_MAX_REGION_TEXT (64 * KIB)
+#define PAGE_MAX_REGIONS 1000           /* for one label */
+#define PAGE_MAX_REGIONS_TEXT (8 * MIB) /* of them all */
+#define PAGE_MAX_TYPED_TEXT (64 * KIB)
+#define PAGE_MAX_URL (8 * KIB)
+#define PAGE_MAX_HANDLE ((1LL << 53) - 1)
+#define PAGE_MAX_VIEW_NODES 2048 /* in one part */
+#define PAGE_MAX_VIEW_DEPTH 31
+#define PAGE_MAX_VIEW_PARTS 65535
+#define PAGE_MAX_TABS 16
+#define PAGE_MAX_DOWNLOADS 256
+#define PAGE_WIDTH 1280
+#define PAGE_HEIGHT 800
+
+#define PAGE_DEFAULT_LABEL "untrusted"
+
+enum page_message {
+    /* JSON; no answer. {"masking": bool, "trust": as spec_trust.h leaves it,
+     *  "first_handle": no new handle may be lower,
+     *  "start_ms": to start the browser, "request_ms": for a request,
+     *  "quiet_ms": how long a settled page has not changed,
+     *  "busy_ms": how long to wait for that, and for its requests to end} */
+    PAGE_CONFIGURE = 1,
+    /* JSON: {"verb": ..., and the parameters of the method page.VERB}. Two more verbs:
+     *   "warm"     starts the browser and exercises it.
+     *   "regions"  with one of "handle", "selector" and "label". Each region's text comes as a
+     * blob, and the result lists them in that order: "regions": [{"handle", "status"}]. The blob of
+     * one that is "too_long" is empty. */
+    PAGE_REQUEST,
+    /* Bytes, ahead of the request or result that they belong to: a file to upload, a PNG, or a
+     * region's text. */
+    PAGE_BLOB,
+    /* JSON: {"status": a page_status_names word, ...}. A view has "part", "parts" and "nodes", a
+     * flat list in document order of {"depth", "role", "handle", "text", "masked": label, ...}. */
+    PAGE_RESULT,
+};
+
+enum page_status {
+    PAGE_OK,
+    PAGE_DIALOG,
+    PAGE_DOWNLOAD,
+    PAGE_STALE,
+    PAGE_NO_MATCH,
+    PAGE_AMBIGUOUS,
+    PAGE_HIDDEN,
+    PAGE_OBSCURED,
+    PAGE_DISABLED,
+    PAGE_WRONG_ELEMENT,
+    PAGE_WRONG_ORIGIN,
+    PAGE_BAD_VALUE,
+    PAGE_TOO_LONG,
+    PAGE_HTTP_ERROR,
+    PAGE_UNREACHABLE,
+    PAGE_TIMEOUT,
+    PAGE_CRASHED,
+    PAGE_FAILED,
+    /* Only the supervisor says the rest. */
+    PAGE_BLOCKED,
+    PAGE_BLOCKED_WRITE,
+    PAGE_UNAVAILABLE,
+    PAGE_OVER_BUDGET,
+    PAGE_STATUS_COUNT,
+};
+
+/* NULL-terminated lists of all the words that may stand in a result. */
+extern const char *const page_status_names[];
+extern const char *const page_roles[];
+extern const char *const page_states[];
+extern const char *const page_own_labels[]; /* for masks that no rule names */
+extern const char *const page_dialog_kinds[];
+extern const char *const page_download_states[];
+
+/* The index of `word` (which may be NULL) in one of those lists, or -1. */
+int page_word_index(const char *const *words, const char *word);
+
+/* Whether a planner may open `url`: http or https, with no control character. */
+bool page_url_is_web(const char *url);
