@@ -1,0 +1,1 @@
+suites += {'net': {'sources': files('filter.c', 'sandbox.c'), 'dependencies': [net]}}
