@@ -1,0 +1,60 @@
+"""The template of a started browser, which the demo and the tests keep from one lab to the next.
+
+Starting Chromium takes a minute or more in the lab, and restoring it takes seconds.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+from . import cache
+from .common import ASSETS, BUILD, run
+
+NAME = "browser-ready"
+KEPT_VERSIONS = 6
+
+
+def snapshot_path(home: Path, name: str, tenant: str = "default") -> Path:
+    return home / "tenants" / tenant / "snapshots" / name
+
+
+def copy_sparse(source: Path, target: Path) -> None:
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    run("cp", "--sparse=auto", "--reflink=auto", source, target)
+
+
+def kept_path() -> Path:
+    """Named for everything that is in the template or that wrote it. The assets are links to
+    files that are named by a hash already."""
+    assets = [(ASSETS / name).resolve().name for name in ("vmlinux", "images/browser.erofs")]
+    built = [(BUILD / name).read_bytes() for name in ("initramfs.cpio", "carrel-vmm")]
+    key = cache.digest(*assets, *built, os.environ.get("CARREL_LAB_CPU", ""))
+    return Path(os.environ["CARREL_KEEP"], f"{NAME}-{key}")
+
+
+def make(output: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="carrel-") as home:
+        carrel = ["env", f"CARREL_HOME={home}", str(BUILD / "carrel")]
+        session = run(*carrel, "run", "--image", "browser", "--memory", "1G", "--timeout", "20m",
+                      "--detach").strip()
+        try:
+            run(*carrel, "snapshot", "create", session, NAME, "--wait", "browser")
+        finally:
+            run(*carrel, "stop", session)
+        copy_sparse(snapshot_path(Path(home), NAME), output)
+
+
+def install(target: Path) -> None:
+    """Copies the template to `target`, having made it first if it is not kept."""
+    kept = kept_path()
+    with cache.locked(kept.with_name(NAME)):
+        if not kept.exists():
+            partial = kept.with_name(f".{NAME}.partial")
+            make(partial)
+            run("sync", partial)
+            partial.rename(kept)
+        kept.touch()
+        by_last_use = sorted(kept.parent.glob(f"{NAME}-*"), key=os.path.getmtime)
+        for stale in by_last_use[:-KEPT_VERSIONS]:
+            stale.unlink()
+        copy_sparse(kept, target)
