@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "vmm/session/audit/reader.h"
+#include "vmm/session/audit/story.h"
 
 #define LOG "job.jsonl"
 
@@ -253,4 +253,37 @@ Test(audit, a_line_is_printable_and_bounded_whatever_the_details)
     cr_assert(json_true_at(record, "cut"));
     cr_assert_eq(strlen(json_text_at(record, "long", "")), RECORD_MAX_TEXT + 3);
     cr_assert_str_eq(json_text_at(record, "odd", ""), "\n\033[2J\u00e9");
+}
+
+static void note_entry(void *told, const char *session, const struct audit_entry *entry)
+{
+    buffer_format(told, "%s:%s ", session,
+                  entry ? json_text_at(entry->record, "event", "") : "missing");
+}
+
+static void record_fork(struct audit *parent, const char *child)
+{
+    struct error err;
+    cr_assert_eq(audit_record(parent, AUDIT_EVENT_FORK, json_pack("{s:s}", "child", child), &err),
+                 0);
+}
+
+Test(audit, a_tree_is_told_in_order_and_each_log_once)
+{
+    FIXTURE f = start(1);
+    struct audit *child = audit_open(f.directory, "acme", "child", &f.err);
+    record_fork(f.audit, "child");
+    record_fork(child, "job");
+    record_fork(child, "lost");
+    usleep(2); /* times are in microseconds */
+    cr_assert_eq(audit_record(f.audit, "end", NULL, &f.err), 0);
+    usleep(2);
+    cr_assert_eq(audit_record(child, "end", NULL, &f.err), 0);
+    audit_close(child);
+
+    AUTO_BUFFER struct buffer told = {0};
+    struct audit_story story = {f.directory, "acme", "job", true, note_entry, &told};
+    cr_assert_eq(audit_story_read(&story, &f.err), 0);
+    cr_assert_str_eq((char *)told.data,
+                     "job:exec job:fork child:fork child:fork lost:missing job:end child:end ");
 }
