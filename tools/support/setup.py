@@ -81,7 +81,8 @@ def image(name: str) -> Path:
 
     packages = [package for recipe in dict.fromkeys(["base", name])
                 for package in cache.significant_lines(IMAGE_RECIPES / f"{recipe}.packages")]
-    key = cache.digest(*debian.versions(packages), *cache.significant_lines(IMAGE_RECIPES / "build"))
+    key = cache.digest(*debian.versions(packages),
+                       *cache.significant_lines(IMAGE_RECIPES / "build"))
     return cache.entry(f"{name}-{key}.erofs", make)
 
 

@@ -18,8 +18,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FRAME_STDIN, FRAME_STDOUT, FRAME_STDERR, FRAME_STATUS, FRAME_STARTED };
-enum { WATCH_STDOUT, WATCH_STDERR, WATCH_SIGNALS, WATCH_CHILDREN, WATCH_COUNT };
+enum {
+    FRAME_STDIN,
+    FRAME_STDOUT,
+    FRAME_STDERR,
+    FRAME_STATUS,
+    FRAME_STARTED
+};
+enum {
+    WATCH_STDOUT,
+    WATCH_STDERR,
+    WATCH_SIGNALS,
+    WATCH_CHILDREN,
+    WATCH_COUNT
+};
 
 struct frame {
     uint32_t kind;

@@ -1,0 +1,75 @@
+"""The pytest stages: tests/e2e/host as plain processes, and tests/e2e/vm under tools/lab."""
+
+import os
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+from ..common import BUILD, CHECKOUT, Word, last_lines
+from .tally import Tally
+
+PYTEST: list[Word] = ["/usr/bin/python3", "-m", "pytest"]
+LOGS = BUILD / "test-logs"
+HOST_SECONDS = 1200
+VM_SECONDS = 3600
+NOTHING_SELECTED = 5  # pytest's exit status
+
+
+def read_report(report: Path) -> Tally:
+    """A skipped test has shown nothing, so it counts as failed."""
+    tally = Tally()
+    for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
+        if any(part.tag in ("failure", "error", "skipped") for part in case):
+            tally.fail(f"{case.get('classname')}::{case.get('name')}")
+        elif case.get("name"):
+            tally.passed += 1
+    return tally
+
+
+def run_pytest(name: str, wrapper: list[Word], arguments: list[str], live: bool) -> Tally:
+    """Unless `live`, the output goes to a log, and is shown only if something failed."""
+    LOGS.mkdir(exist_ok=True)
+    report, log = LOGS / f"{name}.xml", LOGS / f"{name}.log"
+    report.unlink(missing_ok=True)
+    command = [*wrapper, *PYTEST, "--tb=short", "--durations=10", f"--junitxml={report}",
+               *arguments]
+    with open(log, "w") as file:
+        status = subprocess.run(command, cwd=CHECKOUT, stdin=subprocess.DEVNULL,
+                                stdout=None if live else file, stderr=subprocess.STDOUT).returncode
+    tally = read_report(report)
+    if status not in (0, 1) or (status == 1 and not tally.failures):
+        tally.fail(f"the {name} tests ended early, with exit status {status}")
+    if tally.failures and not live:
+        print(f"---- {log}\n{last_lines(log.read_text(errors='replace'), 400)}", flush=True)
+    return tally
+
+
+def with_folder(folder: str, arguments: list[str]) -> list[str]:
+    """The whole folder, unless the arguments name files."""
+    named = any(word and (CHECKOUT / word.split("::")[0]).exists() and "e2e" in word
+                for word in arguments)
+    return arguments if named else [f"tests/e2e/{folder}", *arguments]
+
+
+def selects_any(arguments: list[str]) -> bool:
+    return subprocess.run([*PYTEST, "--collect-only", *arguments], cwd=CHECKOUT,
+                          capture_output=True).returncode != NOTHING_SELECTED
+
+
+def run_host(arguments: list[str], live: bool) -> Tally:
+    wrapper: list[Word] = ["timeout", "--foreground", "--kill-after=10", str(HOST_SECONDS)]
+    return run_pytest("host", wrapper, with_folder("host", arguments), live)
+
+
+def run_vm(arguments: list[str], live: bool) -> Tally:
+    """One lab for all the tests, but for the few that need the slower CPU model."""
+    tally = Tally()
+    limit = os.environ.get("CARREL_LAB_TIMEOUT", VM_SECONDS)
+    for name, marks, cpu in [("vm", "not xsave", os.environ.get("CARREL_LAB_CPU", "")),
+                             ("vm-xsave", "xsave", "max")]:
+        selection = ["-m", marks, *with_folder("vm", arguments)]
+        if selects_any(selection):
+            wrapper: list[Word] = ["env", f"CARREL_LAB_TIMEOUT={limit}", f"CARREL_LAB_CPU={cpu}",
+                                   "tools/lab"]
+            tally.add(run_pytest(name, wrapper, selection, live))
+    return tally

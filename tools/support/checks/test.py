@@ -1,0 +1,69 @@
+"""usage: tools/test                        everything
+       tools/test unit [SUITE...]        the Criterion suites under ASan and UBSan; needs no KVM
+       tools/test lint [PATH...]         format, lint and include order
+       tools/test host [PYTEST_ARG...]   end-to-end tests that need no KVM
+       tools/test vm [PYTEST_ARG...]     end-to-end tests with real guests, under tools/lab
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from ..common import Failure, run_script, say
+from ..setup import progress
+from . import end_to_end, lint, unit
+from .tally import Tally
+
+
+def run_stage(name: str, arguments: list[str], live: bool) -> Tally:
+    stages: dict[str, Callable[[], Tally]] = {
+        "unit": lambda: unit.run_stage(arguments),
+        "lint": lambda: lint.run_stage(arguments),
+        "host": lambda: end_to_end.run_host(arguments, live),
+        "vm": lambda: end_to_end.run_vm(arguments, live),
+    }
+    start, tally = time.monotonic(), Tally()
+    try:
+        tally = stages[name]()
+    except (Failure, OSError, SyntaxError) as error:  # The last is a report that was cut off.
+        tally.fail(f"the {name} stage could not run", str(error))
+    if not tally.passed and not tally.failures:
+        tally.fail(f"the {name} stage ran no test")
+    say(f"{name} {'FAILED' if tally.failures else 'ok'}: {tally.passed} of "
+        f"{tally.passed + len(tally.failures)} in {time.monotonic() - start:.0f} s")
+    return tally
+
+
+def run_everything() -> Tally:
+    """The lab keeps one core busy for longest, so the other stages take turns beside it."""
+    tally = Tally()
+    with progress("running every stage; the logs are in build/test-logs"), \
+            ThreadPoolExecutor() as pool:
+        vm = pool.submit(run_stage, "vm", [], live=False)
+        for name in ("unit", "host", "lint"):
+            tally.add(run_stage(name, [], live=False))
+        tally.add(vm.result())
+    return tally
+
+
+def main() -> int:
+    match sys.argv[1:]:
+        case []:
+            tally = run_everything()
+        case ["unit" | "lint" | "host" | "vm" as stage, *arguments]:
+            tally = run_stage(stage, arguments, live=True)
+        case ["-h" | "--help"]:
+            print(__doc__, end="")
+            return 0
+        case _:
+            say(f"unknown stage '{sys.argv[1]}'; see tools/test --help")
+            return 2
+    for name in tally.failures:
+        print(f"FAILED {name}")
+    print(tally)
+    return 1 if tally.failures else 0
+
+
+if __name__ == "__main__":
+    run_script(main)
