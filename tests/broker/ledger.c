@@ -1,0 +1,135 @@
+#include <criterion/criterion.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "vmm/broker/ledger.h"
+
+static const struct ledger ledger = {.path = "ledgers/tree", .grant = 100};
+
+static void enter_scratch(void)
+{
+    char path[] = "/tmp/carrel-ledger-XXXXXX";
+    cr_assert(mkdtemp(path) && chdir(path) == 0);
+}
+
+static void remove_scratch(void)
+{
+    struct error err;
+    AUTO_FREE char *path = getcwd(NULL, 0);
+    if (path && strncmp(path, "/tmp/carrel-ledger-", strlen("/tmp/carrel-ledger-")) == 0)
+        tree_remove(AT_FDCWD, path, &err);
+}
+
+TestSuite(ledger, .init = enter_scratch, .fini = remove_scratch);
+
+static bool pay(const struct ledger *from, uint64_t cost)
+{
+    struct error err;
+    bool paid;
+    return ledger_debit(from, &cost, &paid, 1, &err) == 0 && paid;
+}
+
+static struct balance balance_of(const struct ledger *which)
+{
+    struct error err;
+    struct balance balance;
+    cr_assert_eq(ledger_read(which, &balance, &err), 0, "%s", err.text);
+    return balance;
+}
+
+Test(ledger, reading_makes_no_file)
+{
+    cr_assert_eq(balance_of(&ledger).left, 100);
+    cr_assert_neq(access("ledgers", F_OK), 0);
+}
+
+Test(ledger, pays_for_what_fits_and_no_more)
+{
+    struct error err;
+    const uint64_t costs[] = {60, 41, UINT64_MAX, 40, 1};
+    const bool expected[] = {true, false, false, true, false};
+    bool paid[COUNT_OF(costs)];
+    cr_assert_eq(ledger_debit(&ledger, costs, paid, COUNT_OF(costs), &err), 0);
+    cr_assert_arr_eq(paid, expected, sizeof(paid));
+    cr_assert_eq(ledger_add(&ledger, 5, &err), 0);
+    cr_assert_eq(balance_of(&ledger).total, 105);
+    cr_assert(!pay(&ledger, 6) && pay(&ledger, 5));
+    cr_assert_eq(ledger_add(&ledger, UINT64_MAX, &err), -1);
+}
+
+Test(ledger, a_smaller_grant_on_resume_leaves_nothing)
+{
+    const struct ledger smaller = {ledger.path, 10};
+    cr_assert(pay(&ledger, 50));
+    cr_assert_eq(balance_of(&smaller).left, 0);
+    cr_assert(!pay(&smaller, 1));
+}
+
+Test(ledger, costs_round_up)
+{
+    cr_assert_eq(ledger_units(log2(9)), 3169926);
+    cr_assert_eq(ledger_units(3), 3000000);
+    cr_assert_eq(ledger_units(NAN), ledger_units(INFINITY));
+}
+
+Test(ledger, processes_together_spend_the_grant_once)
+{
+    for (int i = 0; i < 4; i++) {
+        if (fork() == 0) {
+            int paid = 0;
+            while (paid <= 100 && pay(&ledger, 1))
+                paid++;
+            _exit(paid);
+        }
+    }
+    int total = 0;
+    for (int status; wait(&status) > 0;)
+        total += WEXITSTATUS(status);
+    cr_assert_eq(total, 100);
+}
+
+Test(ledger, a_kill_refunds_nothing_and_leaves_no_lock)
+{
+    const struct ledger large = {ledger.path, 1000000};
+    int told[2];
+    cr_assert_eq(pipe(told), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        while (pay(&large, 1) && write(told[1], "x", 1) == 1)
+            continue;
+        _exit(0);
+    }
+    close(told[1]);
+    uint64_t answered = 0;
+    for (char byte; read(told[0], &byte, 1) == 1;) {
+        if (++answered == 10)
+            kill(child, SIGKILL);
+    }
+    waitpid(child, NULL, 0);
+    cr_assert_geq(answered, 10);
+    cr_assert_geq(balance_of(&large).spent, answered);
+}
+
+Test(ledger, damage_is_never_a_fresh_budget)
+{
+    struct error err;
+    struct balance balance;
+    cr_assert(pay(&ledger, 90));
+    AUTO_CLOSE int fd = open(ledger.path, O_RDWR | O_CLOEXEC);
+    for (uint64_t at = 0; at < 32; at++) {
+        uint8_t byte;
+        cr_assert_eq(fd_read_at(fd, &byte, 1, at), 0);
+        cr_assert_eq(fd_write_at(fd, &(uint8_t){byte ^ 0x40}, 1, at), 0);
+        cr_assert(!pay(&ledger, 1));
+        cr_assert_eq(fd_write_at(fd, &byte, 1, at), 0);
+    }
+    cr_assert(pay(&ledger, 1));
+    cr_assert_eq(ftruncate(fd, 0), 0);
+    cr_assert(!pay(&ledger, 1));
+    cr_assert_eq(ledger_read(&ledger, &balance, &err), -1);
+    cr_assert_str_eq(err.text, "budget ledger 'ledgers/tree': it is cut off");
+}
