@@ -1,0 +1,109 @@
+#include "guest/init/trust.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "vmm/protocol/egress/guest_trust.h"
+
+#define MAX_BUNDLE (16 * MIB)
+#define BEGIN_MARK "\n# Carrel's CA begins\n"
+#define END_MARK "# Carrel's CA ends\n"
+#define CERTUTIL "/usr/bin/certutil"
+#define NSS_DATABASE "/home/browser/.pki/nssdb"
+#define NSS_NICKNAME "carrel"
+/* It gets its name last, so a change that was interrupted is made again. */
+#define PENDING_CA_FILE GUEST_CA_FILE ".pending"
+
+/* A program that is reading the old file is not disturbed. */
+static int replace_file(const char *path, const void *data, size_t length, struct error *err)
+{
+    AUTO_FREE char *draft = alloc_format("%s.%d", path, getpid());
+    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    if (fd < 0 || fd_write_all(fd, data, length) || rename(draft, path))
+        return error_errno(err, "cannot write '%s'", path);
+    return 0;
+}
+
+/* Each family of distributions has its own place. An image may have none. */
+static const char *read_bundle(struct buffer *bundle)
+{
+    static const char *const places[] = {GUEST_CA_BUNDLE, "/etc/pki/tls/certs/ca-bundle.crt",
+                                         "/etc/ssl/cert.pem"};
+    struct error ignored;
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (file_read(AT_FDCWD, places[i], MAX_BUNDLE, bundle, &ignored) == 0)
+            return (const char *)bundle->data;
+        buffer_free(bundle);
+    }
+    return "";
+}
+
+static int update_bundle(const char *pem, struct error *err)
+{
+    AUTO_BUFFER struct buffer storage = {0};
+    AUTO_BUFFER struct buffer updated = {0};
+    const char *old = read_bundle(&storage);
+    const char *begin = strstr(old, BEGIN_MARK);
+    const char *end = begin ? strstr(begin, END_MARK) : NULL;
+    buffer_append(&updated, old, begin ? (size_t)(begin - old) : strlen(old));
+    buffer_format(&updated, "%s", end ? end + strlen(END_MARK) : "");
+    if (*pem)
+        buffer_format(&updated, BEGIN_MARK "%s" END_MARK, pem);
+    return replace_file(GUEST_CA_BUNDLE, updated.data, updated.length, err);
+}
+
+/* As the database's owner, who has to be able to change the files that it leaves. */
+static bool run_certutil(const struct stat *database, const char *const *argv)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        if (!setgroups(0, NULL) && !setgid(database->st_gid) && !setuid(database->st_uid))
+            execv(CERTUTIL, (char *const *)argv);
+        _exit(127);
+    }
+    int status = -1;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static int update_browser(bool remove_old, bool add_new, struct error *err)
+{
+    static const char place[] = "sql:" NSS_DATABASE;
+    static const char file[] = PENDING_CA_FILE;
+    static const char *const removal[] = {"certutil", "-D", "-d", place, "-n", NSS_NICKNAME, NULL};
+    static const char *const addition[] = {"certutil", "-A",  "-d", place, "-n", NSS_NICKNAME,
+                                           "-t",       "C,,", "-i", file,  NULL};
+    struct stat database;
+    if (access(CERTUTIL, X_OK) || stat(NSS_DATABASE, &database))
+        return 0;
+    /* It fails if the certificate is gone already. */
+    if (remove_old)
+        run_certutil(&database, removal);
+    if (add_new && !run_certutil(&database, addition))
+        return error_set(err, "certutil cannot add the CA to " NSS_DATABASE);
+    return 0;
+}
+
+int trust_replace(const char *pem, struct error *err)
+{
+    AUTO_BUFFER struct buffer old = {0};
+    bool has_old = file_read(AT_FDCWD, GUEST_CA_FILE, MAX_BUNDLE, &old, err) == 0;
+    bool interrupted = access(PENDING_CA_FILE, F_OK) == 0;
+    if (!interrupted && strcmp(has_old ? (const char *)old.data : "", pem) == 0)
+        return 0;
+
+    umask(022);
+    mkdir("/etc/ssl", 0755);
+    mkdir("/etc/ssl/certs", 0755);
+    if (replace_file(PENDING_CA_FILE, pem, strlen(pem), err) || update_bundle(pem, err) ||
+        update_browser(has_old || interrupted, *pem, err))
+        return -1;
+    if (rename(PENDING_CA_FILE, GUEST_CA_FILE) || (!*pem && unlink(GUEST_CA_FILE)))
+        return error_errno(err, "cannot write '%s'", GUEST_CA_FILE);
+    return 0;
+}
