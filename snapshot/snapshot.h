@@ -1,4 +1,5 @@
-/* A snapshot file: opening one, and putting its pages into memory. docs/snapshots.md has the format.
+/* A snapshot file: opening one, and putting its pages into memory. docs/snapshots.md has the
+ * format.
  *
  * Guest memory is one contiguous host mapping, so a page is known by its number in that mapping.
  * Everything in this folder works on descriptors, opens nothing, closes none that it was given, and
@@ -54,7 +55,8 @@ int snapshot_read_state(const struct snapshot *snapshot, struct buffer *out, str
 /* Whether this is a diff over a template, and so of no use without it. */
 bool snapshot_needs_template(const struct snapshot *snapshot);
 
-/* Fails unless `template` is what `snapshot` lies over: NULL for a template or a diff over zeros. */
+/* Fails unless `template` is what `snapshot` lies over: NULL for a template or a diff over zeros.
+ */
 int snapshot_check_template(const struct snapshot *snapshot, const struct snapshot *template,
                             struct error *err);
 

@@ -1,0 +1,149 @@
+/* Reads the stream that export.c describes. Every byte of it is hostile. */
+#include "snapshot/export.h"
+
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "snapshot/page_writer.h"
+#include "snapshot/working_set.h"
+
+struct inflater {
+    int fd;
+    bool ended;
+    z_stream zlib;
+    uint8_t input[32 * KIB];
+};
+
+/* The number of bytes waiting, which is 0 only at the end of the input. */
+static ssize_t refill(struct inflater *in, struct error *err)
+{
+    if (in->zlib.avail_in > 0)
+        return in->zlib.avail_in;
+    ssize_t got = TEMP_FAILURE_RETRY(read(in->fd, in->input, sizeof(in->input)));
+    if (got < 0)
+        return error_errno(err, "cannot read it");
+    in->zlib.next_in = in->input;
+    in->zlib.avail_in = (uInt)got;
+    return got;
+}
+
+/* The number of bytes inflated, which is short only where the zlib stream ends. */
+static ssize_t inflate_bytes(struct inflater *in, void *out, size_t length, struct error *err)
+{
+    in->zlib.next_out = out;
+    in->zlib.avail_out = (uInt)length;
+    while (in->zlib.avail_out > 0 && !in->ended) {
+        if (refill(in, err) < 0)
+            return -1;
+        int status = inflate(&in->zlib, Z_NO_FLUSH);
+        in->ended = status == Z_STREAM_END;
+        if (status == Z_BUF_ERROR)
+            return error_set(err, "it is cut off");
+        if (status != Z_OK && !in->ended)
+            return error_set(err, in->zlib.total_out ? "it was altered or damaged"
+                                                     : "it is not an exported snapshot");
+    }
+    return (ssize_t)(length - in->zlib.avail_out);
+}
+
+static int take(struct inflater *in, void *out, size_t length, struct error *err)
+{
+    ssize_t got = inflate_bytes(in, out, length, err);
+    if (got < 0)
+        return -1;
+    return (size_t)got < length ? error_set(err, "it is cut off") : 0;
+}
+
+static void *take_part(struct inflater *in, size_t length, uint32_t crc, const char *what,
+                       struct error *err)
+{
+    void *part = alloc_zeroed(length + 1, 1);
+    if (take(in, part, length, err) == 0 && format_check_crc(part, length, crc, what, err) == 0)
+        return part;
+    free(part);
+    return NULL;
+}
+
+static int take_header(struct inflater *in, uint64_t max_memory, struct snapshot_header *header,
+                       struct error *err)
+{
+    uint8_t bytes[FORMAT_HEADER_SIZE];
+    ssize_t got = inflate_bytes(in, bytes, sizeof(bytes), err);
+    if (got < 0 || format_decode_header(bytes, (size_t)got, FORMAT_STREAM, header, err))
+        return -1;
+    if (header->kind != SNAPSHOT_TEMPLATE)
+        return error_set(err, "it holds a diff, which an export never does");
+    if (header->memory_size > max_memory)
+        return error_set(err, "it has %s of memory, and the limit is %s",
+                         units_show_size(header->memory_size).text,
+                         units_show_size(max_memory).text);
+    return 0;
+}
+
+static int take_pages(struct inflater *in, struct page_writer *writer, uint64_t page_count,
+                      struct error *err)
+{
+    uint8_t data[SNAPSHOT_PAGE_SIZE];
+    for (uint32_t least = 0;;) {
+        struct index_entry entry;
+        if (take(in, &entry, sizeof(entry), err))
+            return -1;
+        if (entry.page == PAGE_END)
+            return 0;
+        if (entry.page < least || entry.page >= page_count)
+            return error_set(err, "its page %u is out of order or beyond its memory", entry.page);
+        least = entry.page + 1;
+        if (take(in, data, sizeof(data), err) ||
+            format_check_page(data, entry.page, entry.crc, err))
+            return -1;
+        if (!all_zeros(data, sizeof(data)) &&
+            page_writer_add(writer, entry.page, data, entry.crc, err))
+            return -1;
+    }
+}
+
+/* Reaching the end is also what makes zlib compare its checksum of the whole stream. */
+static int take_end(struct inflater *in, struct error *err)
+{
+    uint8_t byte;
+    ssize_t more = inflate_bytes(in, &byte, 1, err);
+    if (more == 0)
+        more = refill(in, err);
+    return more > 0 ? error_set(err, "it was altered: data follows its end") : (int)more;
+}
+
+static int take_snapshot(struct inflater *in, int fd, uint64_t max_memory, struct error *err)
+{
+    struct snapshot_header header;
+    if (take_header(in, max_memory, &header, err))
+        return -1;
+    AUTO_FREE void *note = take_part(in, header.note_length, header.note_crc, "note", err);
+    if (!note)
+        return -1;
+    AUTO_FREE void *state =
+        take_part(in, header.state_length, header.state_crc, "machine state", err);
+    if (!state)
+        return -1;
+    AUTO_FREE struct snapshot_run *runs = take_part(in, header.working_set_count * sizeof(*runs),
+                                                    header.working_set_crc, "working set", err);
+    if (!runs)
+        return -1;
+
+    AUTO_FREE struct page_writer *writer = page_writer_new(fd, &header, note, state, err);
+    struct snapshot imported;
+    if (!writer || take_pages(in, writer, header.memory_size / SNAPSHOT_PAGE_SIZE, err) ||
+        take_end(in, err) || page_writer_finish(writer, err) || snapshot_open(&imported, fd, err))
+        return -1;
+    return snapshot_add_working_set(&imported, runs, header.working_set_count, err);
+}
+
+int snapshot_import(int in, int fd, uint64_t max_memory, struct error *err)
+{
+    struct inflater inflater = {.fd = in};
+    if (inflateInit(&inflater.zlib) != Z_OK)
+        return error_set(err, "cannot start zlib");
+    int result = take_snapshot(&inflater, fd, max_memory, err);
+    inflateEnd(&inflater.zlib);
+    return result;
+}

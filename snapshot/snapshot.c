@@ -1,0 +1,110 @@
+#include "snapshot/snapshot.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "snapshot/page_reader.h"
+
+int snapshot_open(struct snapshot *snapshot, int fd, struct error *err)
+{
+    struct stat status;
+    if (fstat(fd, &status))
+        return error_errno(err, "cannot read it");
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, "it is not a regular file");
+
+    uint64_t size = (uint64_t)status.st_size;
+    uint8_t start[FORMAT_HEADER_SIZE + SNAPSHOT_MAX_NOTE] = {0};
+    size_t length = MIN(size, sizeof(start));
+    struct snapshot_header *header = &snapshot->header;
+    if (format_read(fd, start, length, 0, err) ||
+        format_decode_header(start, length, FORMAT_FILE, header, err))
+        return -1;
+
+    uint64_t end = format_layout(header).end;
+    if (size != end)
+        return error_set(err, "it %s: it has %ju bytes, and should have %ju",
+                         size < end ? "is cut off" : "was altered", (uintmax_t)size,
+                         (uintmax_t)end);
+    snapshot->fd = fd;
+    memcpy(snapshot->note, start + FORMAT_HEADER_SIZE, header->note_length);
+    snapshot->note[header->note_length] = '\0';
+    return format_check_crc(snapshot->note, header->note_length, header->note_crc, "note", err);
+}
+
+int snapshot_read_state(const struct snapshot *snapshot, struct buffer *out, struct error *err)
+{
+    const struct snapshot_header *header = &snapshot->header;
+    uint8_t *state = buffer_reserve(out, header->state_length);
+    if (format_read(snapshot->fd, state, header->state_length, format_layout(header).state, err) ||
+        format_check_crc(state, header->state_length, header->state_crc, "machine state", err))
+        return -1;
+    out->length += header->state_length;
+    return 0;
+}
+
+bool snapshot_needs_template(const struct snapshot *snapshot)
+{
+    return !all_zeros(snapshot->header.template_id, SNAPSHOT_ID_SIZE);
+}
+
+int snapshot_check_template(const struct snapshot *snapshot, const struct snapshot *template,
+                            struct error *err)
+{
+    if (!snapshot_needs_template(snapshot))
+        return template ? error_set(err, "it does not lie over a template") : 0;
+    if (!template)
+        return error_set(err, "it is a diff, and its template is missing");
+    if (template->header.kind != SNAPSHOT_TEMPLATE ||
+        memcmp(template->header.id, snapshot->header.template_id, SNAPSHOT_ID_SIZE) != 0 ||
+        template->header.memory_size != snapshot->header.memory_size)
+        return error_set(err, "it is a diff over another template");
+    return 0;
+}
+
+void *snapshot_map(const struct snapshot *template, void *address, struct error *err)
+{
+    if (template->header.kind != SNAPSHOT_TEMPLATE) {
+        error_set(err, "it is a diff, not a template");
+        return NULL;
+    }
+    void *memory = mmap(address, template->header.memory_size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_NORESERVE | (address ? MAP_FIXED : 0), template->fd,
+                        (off_t)format_layout(&template->header).pages);
+    if (memory != MAP_FAILED)
+        return memory;
+    error_errno(err, "cannot map it");
+    return NULL;
+}
+
+static int place_page(struct page_reader *reader, uint8_t *memory, struct error *err)
+{
+    uint8_t *page = memory + reader->page * SNAPSHOT_PAGE_SIZE;
+    if (reader->zero) {
+        memset(page, 0, SNAPSHOT_PAGE_SIZE);
+        return 0;
+    }
+    const void *data = page_reader_data(reader, err);
+    if (!data)
+        return -1;
+    memcpy(page, data, SNAPSHOT_PAGE_SIZE);
+    return 0;
+}
+
+int snapshot_read_diff(const struct snapshot *diff, const struct snapshot *template, void *memory,
+                       struct error *err)
+{
+    if (diff->header.kind != SNAPSHOT_DIFF)
+        return error_set(err, "it is a template, not a diff");
+    if (snapshot_check_template(diff, template, err))
+        return -1;
+    AUTO_FREE struct page_reader *reader = page_reader_new(diff, err);
+    if (!reader)
+        return -1;
+    while (reader->page != PAGE_END) {
+        if (place_page(reader, memory, err) || page_reader_next(reader, err))
+            return -1;
+    }
+    return 0;
+}
