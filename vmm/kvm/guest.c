@@ -1,0 +1,43 @@
+#include "vmm/kvm/guest.h"
+
+#include "base/alloc.h"
+#include "vmm/kvm/vm.h"
+
+static int map_memory(struct guest *guest, uint32_t cpus, uint64_t memory_size, struct error *err)
+{
+    guest->cpus = cpus;
+    if (vm_check_cpus(cpus, err) || ram_map(&guest->ram, memory_size, guest->template, err))
+        return -1;
+    return cpuid_of_host(guest->kvm, &guest->host_offer, err);
+}
+
+int guest_create(struct guest *guest, uint32_t cpus, uint64_t memory_size, struct error *err)
+{
+    if (map_memory(guest, cpus, memory_size, err))
+        return -1;
+    ram_prefer_huge_pages(&guest->ram);
+    return 0;
+}
+
+int guest_restore(struct guest *guest, int template_fd, int diff_fd, struct buffer *state,
+                  struct error *err)
+{
+    struct snapshot diff;
+    if (template_fd >= 0) {
+        guest->template = NEW(struct snapshot);
+        if (snapshot_open(guest->template, template_fd, err))
+            return -1;
+        if (guest->template->header.kind != SNAPSHOT_TEMPLATE)
+            return error_set(err, "a diff was given in place of a template");
+    }
+    if (diff_fd >= 0 && (snapshot_open(&diff, diff_fd, err) ||
+                         snapshot_check_template(&diff, guest->template, err)))
+        return -1;
+    const struct snapshot *newest = diff_fd >= 0 ? &diff : guest->template;
+    if (!newest)
+        return error_set(err, "a restore needs a template or a diff");
+    if (snapshot_read_state(newest, state, err) ||
+        map_memory(guest, newest->header.cpus, newest->header.memory_size, err))
+        return -1;
+    return diff_fd >= 0 ? snapshot_read_diff(&diff, guest->template, guest->ram.host, err) : 0;
+}

@@ -1,0 +1,20 @@
+/* Copying a kernel and an initramfs into guest memory. Both files may be anything at all. */
+#pragma once
+
+#include "base/error.h"
+#include "base/guest_memory.h"
+
+/* Guest-physical addresses. */
+struct loaded_kernel {
+    uint64_t entry;
+    uint64_t end;
+    uint64_t initramfs, initramfs_size;
+};
+
+/* `fd` is an uncompressed x86-64 vmlinux. `memory` must still be zeros. Writes nothing in its first
+ * MiB. */
+int loader_load_kernel(int fd, const struct guest_memory *memory, struct loaded_kernel *loaded,
+                       struct error *err);
+/* Places it after the kernel that `loaded` describes. */
+int loader_load_initramfs(int fd, const struct guest_memory *memory, struct loaded_kernel *loaded,
+                          struct error *err);
