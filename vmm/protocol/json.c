@@ -1,5 +1,9 @@
 #include "vmm/protocol/json.h"
 
+#include <string.h>
+
+#include "base/text.h"
+
 json_t *json_parse(const void *data, size_t length, struct error *err)
 {
     json_error_t fault;
@@ -10,15 +14,56 @@ json_t *json_parse(const void *data, size_t length, struct error *err)
     return value;
 }
 
-static int append_piece(const char *piece, size_t length, void *out)
+struct dump {
+    struct buffer *out;
+    bool in_string;
+};
+
+/* jansson writes 17 digits, which turns 19.99 into 19.989999999999998. */
+static void append_shortest_real(struct buffer *out, const char *piece, size_t length)
 {
-    buffer_append(out, piece, length);
+    char real[40];
+    snprintf(real, sizeof(real), "%.*s", (int)length, piece);
+    double value = strtod(real, NULL);
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(real, sizeof(real), "%.*g", digits, value);
+        if (strtod(real, NULL) == value)
+            break;
+    }
+    buffer_format(out, "%s%s", real, strpbrk(real, ".e") ? "" : ".0");
+}
+
+/* A number comes as one piece, and so does each of a string's own quotes. */
+static int append_piece(const char *piece, size_t length, void *context)
+{
+    struct dump *dump = context;
+    if (length == 1 && *piece == '"')
+        dump->in_string = !dump->in_string;
+    if (!dump->in_string && memchr(piece, '.', length))
+        append_shortest_real(dump->out, piece, length);
+    else
+        buffer_append(dump->out, piece, length);
     return 0;
 }
 
 void json_append(struct buffer *out, const json_t *value)
 {
-    json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_dump_callback(value, append_piece, &(struct dump){.out = out},
+                       JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
+json_t *json_from_bytes(const void *bytes, size_t length)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    uint32_t code;
+    for (size_t at = 0, width; at < length; at += MAX(width, 1)) {
+        width = utf8_decode((const char *)bytes + at, length - at, &code);
+        if (width > 0 && code != 0)
+            buffer_append(&text, (const char *)bytes + at, width);
+        else
+            buffer_append(&text, "\xef\xbf\xbd", 3);
+    }
+    return json_stringn_nocheck(text.length ? (char *)text.data : "", text.length);
 }
 
 void channel_send_json(struct channel *channel, uint16_t type, uint32_t id, json_t *value)

@@ -12,6 +12,8 @@
 json_t *json_parse(const void *data, size_t length, struct error *err);
 /* Appends `value` on one line, with no newline. */
 void json_append(struct buffer *out, const json_t *value);
+/* A string of these bytes, with U+FFFD for each NUL and each byte that is not UTF-8. */
+json_t *json_from_bytes(const void *bytes, size_t length);
 /* Sends `value` as a message's data, and releases it. */
 void channel_send_json(struct channel *channel, uint16_t type, uint32_t id, json_t *value);
 
