@@ -1,22 +1,20 @@
 #include "base/clock.h"
 
-#include <time.h>
-
-static uint64_t read_ns(clockid_t clock)
+uint64_t clock_read_ns(clockid_t clock)
 {
-    struct timespec now;
+    struct timespec now = {0};
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 uint64_t clock_monotonic_ns(void)
 {
-    return read_ns(CLOCK_MONOTONIC);
+    return clock_read_ns(CLOCK_MONOTONIC);
 }
 
 uint64_t clock_real_ns(void)
 {
-    return read_ns(CLOCK_REALTIME);
+    return clock_read_ns(CLOCK_REALTIME);
 }
 
 uint64_t clock_scaled(uint64_t duration)

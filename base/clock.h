@@ -1,10 +1,13 @@
 #pragma once
 
+#include <time.h>
+
 #include "base/common.h"
 
 #define NS_PER_MS 1000000ULL
 #define NS_PER_SECOND 1000000000ULL
 
+uint64_t clock_read_ns(clockid_t clock);
 uint64_t clock_monotonic_ns(void);
 /* Since 1970. */
 uint64_t clock_real_ns(void);

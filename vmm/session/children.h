@@ -1,0 +1,35 @@
+/* The supervisor's child processes. Only it reaps them, so a pid here never means another process.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/process.h"
+
+struct child;
+
+struct children {
+    LIST_HEAD(, child) all;
+};
+
+/* `status` is from waitpid(2). */
+typedef void child_exited(void *context, int status);
+
+/* A child is its owner's until child_release(), even once it has exited. `exited` may be NULL. */
+struct child *child_spawn(struct children *children, const struct process_plan *plan,
+                          child_exited *exited, void *context, struct error *err);
+/* For a process that a child made as its own sibling. Refuses any other pid. */
+struct child *child_adopt(struct children *children, pid_t pid, child_exited *exited, void *context,
+                          struct error *err);
+
+/* 0 once it has exited. */
+pid_t child_pid(const struct child *child);
+/* `exited` will be called, unless it has been. */
+void child_kill(const struct child *child);
+/* Kills it, and never calls `exited`. Accepts NULL. */
+void child_release(struct child *child);
+
+/* Call on SIGCHLD. */
+void children_reap(struct children *children);
+/* Kills and reaps every child, known or not, and what those leave behind. */
+void children_end_all(struct children *children);

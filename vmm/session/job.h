@@ -1,0 +1,53 @@
+/* A command in the guest, with its streams. It carries on through idling and forking with no byte
+ * lost or doubled; see guest_messages.h. */
+#pragma once
+
+#include "vmm/session/session.h"
+
+#define JOB_MAX_CAPTURE (16 * MIB) /* of each stream */
+
+enum job_output {
+    JOB_CAPTURED,  /* into the result */
+    JOB_LOGGED,    /* into the session's log */
+    JOB_CONNECTED, /* to `fds` */
+};
+
+struct job_result {
+    int status;                  /* the guest's word, 0 to 255; or STATUS_FAILED and on */
+    const struct error *failure; /* NULL if the command ran to its end */
+    struct buffer output[2];     /* hostile */
+    bool truncated;
+};
+
+struct job_plan {
+    const json_t *arguments; /* a list of strings */
+    json_t *environment;     /* over the tree's, or NULL */
+    const char *directory;   /* NULL: / */
+    enum job_output output;
+    const int *fds;    /* when connected: stdin, stdout and stderr, which the job then owns */
+    const void *input; /* otherwise: all of its input */
+    size_t input_length;
+    /* Called once, never from job_start(), and before `destroy` if the session ends first. The job
+     * is freed when it returns. May be NULL. */
+    void (*done)(void *context, const struct job_result *result);
+    void *context;
+};
+
+/* Runs a command as root, in a guest that is running or being prepared. It writes no audit record.
+ */
+struct job *job_start(struct session *session, const struct job_plan *plan, struct error *err);
+void job_signal(struct job *job, int number);
+/* Kills it. `done` is not called, and the job is no longer the caller's. */
+void job_abandon(struct job *job);
+
+/* For the core. */
+
+/* Takes over a job that the guest already has, from the place that job_save() gave, or NULL. */
+struct job *job_adopt(struct session *session, uint32_t id, const json_t *saved,
+                      const struct job_plan *plan);
+json_t *job_save(const struct job *job);
+/* The guest has woken with these jobs. Any other is over, and any that is new goes to the log. */
+void jobs_reattach(struct session *session, const uint32_t *ids, size_t count);
+int jobs_handle(struct session *session, const struct message *message, struct error *err);
+/* Ends every job but `spared` on the host's side alone. */
+void jobs_end(struct session *session, const struct job *spared, const struct error *why);

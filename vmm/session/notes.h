@@ -1,0 +1,20 @@
+/* What the supervisor and its helpers have to tell the operator. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/loop.h"
+
+#define LOG_LIMIT (256 * KIB)
+
+struct notes;
+
+struct notes *notes_new(struct loop *loop, struct error *err);
+void notes_free(struct notes *notes);
+
+void notes_add(struct notes *notes, const char *line, size_t length);
+/* Each line written to this descriptor becomes a note. */
+int notes_input(const struct notes *notes);
+const struct buffer *notes_text(const struct notes *notes);
+
+/* Appends to a log that keeps only its last LOG_LIMIT bytes. */
+void log_append(struct buffer *log, const void *data, size_t length);

@@ -1,0 +1,34 @@
+/* Where a tenant's state lies: $CARREL_HOME/tenants/TENANT/KIND/NAME. */
+#pragma once
+
+#include "base/error.h"
+#include "vmm/protocol/names.h"
+
+#define STORE_SESSIONS "sessions"
+#define STORE_SNAPSHOTS "snapshots"
+#define STORE_IMAGES "images"
+#define STORE_VOLUMES "volumes"
+#define STORE_LEDGERS "ledgers"
+#define STORE_AUDIT "audit"
+
+struct store {
+    char tenant[NAME_SIZE];
+    char *home; /* absolute */
+};
+
+/* Makes nothing on the disk. */
+int store_open(struct store *store, const char *tenant, struct error *err);
+void store_close(struct store *store);
+
+#define AUTO_STORE __attribute__((cleanup(store_close)))
+
+/* The absolute path of a kind's directory, or of `name` in it (see name_check). Free it. */
+char *store_path(const struct store *store, const char *kind, const char *name);
+/* Opens a kind's directory, making it if need be. */
+int store_directory(const struct store *store, const char *kind, struct error *err);
+/* Calls `visit` with each name of that kind, as directory_each() does. */
+int store_each(const struct store *store, const char *kind,
+               int (*visit)(void *context, const char *name), void *context);
+
+/* The path of something that serves every tenant, such as "vmlinux". Free it. */
+char *store_asset_path(const char *name);

@@ -1,0 +1,63 @@
+/* The supervisor: one process and one event loop for a session and all its forks. */
+#pragma once
+
+#include "vmm/protocol/spec.h"
+#include "vmm/protocol/vmm_messages.h"
+#include "vmm/session/children.h"
+#include "vmm/session/store/store.h"
+
+#define STATUS_TIMED_OUT 124
+#define STATUS_FAILED 125
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+
+struct tree {
+    struct loop *loop;
+    struct spec spec;
+    struct store store;
+    char id[NAME_SIZE];  /* random; the same after any of its sessions is suspended and resumed */
+    char *ledger_path;   /* removed once none of them is running or suspended */
+    json_t *environment; /* for every command in a guest: name to value. A part may add to it. */
+    struct children children;
+    TAILQ_HEAD(, session) sessions; /* oldest first */
+
+    /* What each part keeps for the whole tree. */
+    struct ask_tree *ask;
+    struct page_tree *page;
+    struct network_tree *network;
+
+    /* The rest is the core's. */
+    const struct tree_plan *plan;
+    size_t session_count;
+    uint32_t sessions_made, next_job;
+    int kvm;
+    int volumes[VMM_MAX_VOLUMES];
+    size_t volume_count;
+    struct notes *notes;
+    int signals;
+    struct watch *signal_watch;
+    struct timer *timeout;
+    int status;
+    bool closing;
+};
+
+struct tree_plan {
+    json_t *spec;       /* has passed spec_check() */
+    const char *resume; /* the suspended session to wake, or NULL */
+    json_t *command;    /* the arguments of the main command, or NULL */
+    bool detached;      /* the command's output goes to the session's log, and it gets no input */
+    void (*ready)(void *context, const char *id); /* optional: the first session serves requests */
+    void *context;
+};
+
+/* Runs until the last session has ended and every child is gone. Returns the exit status. A failure
+ * has been reported on stderr. */
+int tree_run(const struct tree_plan *plan);
+
+/* Tells the operator: on stderr, and in `carrel logs`. Past 100 lines a second they are dropped. */
+void tree_log(struct tree *tree, const char *format, ...) PRINTF(2, 3);
+
+/* Starts the helper `name` with an empty environment. What it writes to stderr goes to tree_log();
+ * its descriptor 3 is the other end of the stream socket left in *channel. */
+struct child *tree_start_helper(struct tree *tree, const char *name, child_exited *exited,
+                                void *context, int *channel, struct error *err);
