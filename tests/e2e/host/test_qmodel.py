@@ -1,0 +1,226 @@
+"""carrel-qmodel by itself, against local imitations of the model APIs."""
+
+import json
+import socket
+import subprocess
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Response, free_port, scaled
+from harness.channel import frame, receive
+
+CONFIGURE, ASK, CANCEL, REPLY, FAILED = 1, 2, 3, 100, 101
+KEY = "sk-test-0123456789"
+RATING = {"type": "int", "min": 0, "max": 5}
+both_kinds = pytest.mark.parametrize("kind", ["openai", "anthropic"])
+
+
+class Qmodel:
+    def __init__(self, qmodel, key=KEY, timeout=20):
+        self.channel, theirs = socket.socketpair()
+        self.channel.settimeout(scaled(30))
+        with theirs:
+            self.process = subprocess.Popen(
+                ["sh", "-c", 'exec "$0" 3<&0 </dev/null', BUILD / "carrel-qmodel"], stdin=theirs,
+                env={})
+        settings = {"qmodel": qmodel, "key": key, "timeout_ms": int(timeout * 1000)}
+        self.channel.sendall(frame(CONFIGURE, 0, json.dumps(settings).encode()))
+
+    def send(self, id, text=b"4 stars", schema=RATING):
+        header = json.dumps({"question": "What is the rating?", "schema": schema})
+        self.channel.sendall(frame(ASK, id, header.encode() + b"\n" + text))
+
+    def outcome(self, expected, **question):
+        self.send(7, **question)
+        message = receive(self.channel)
+        assert (message.type, message.id) == (expected, 7), message
+        return message.data.decode()
+
+    def close(self):
+        self.channel.close()
+        assert self.process.wait(scaled(10)) == 0
+
+
+@pytest.fixture
+def start():
+    with ExitStack() as started:
+        def start(kind, server=None, key=KEY, timeout=20, **settings):
+            if server:
+                settings = {"url": f"http://127.0.0.1:{server.port}/v1", **settings}
+            if kind != "builtin":
+                settings["model"] = "small"
+            qmodel = Qmodel({"kind": kind, **settings}, key, timeout)
+            started.callback(qmodel.close)
+            return qmodel
+        yield start
+
+
+def completion(kind, text='{"value":4}', stop=None):
+    if kind == "openai":
+        message = {"role": "assistant", "content": text, "refusal": None}
+        return json.dumps({"choices": [{"message": message, "finish_reason": stop or "stop"}]})
+    blocks = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
+    return json.dumps({"content": blocks, "stop_reason": stop or "end_turn"})
+
+
+def in_turn(*responses):
+    left = list(responses)
+    return lambda _: left.pop(0)
+
+
+def reply_schema(value):
+    return {"type": "object", "properties": {"value": {"anyOf": [value, {"type": "null"}]}},
+            "required": ["value"], "additionalProperties": False}
+
+
+def test_openai_request_has_a_schema_and_no_history(start, serve):
+    server = serve({"/v1/chat/completions": completion("openai")})
+    qmodel = start("openai", server)
+    assert qmodel.outcome(REPLY, text=b"first") == '{"value":4}'
+    qmodel.outcome(REPLY, text=b'"}] \xff\0 caf\xc3\xa9')
+
+    request = server.requests[1]
+    body = json.loads(request.body)
+    system, user = body.pop("messages")
+    assert request.headers["Authorization"] == f"Bearer {KEY}"
+    assert request.headers["Content-Type"] == "application/json"
+    assert system["role"] == "system"
+    assert "What is the rating?" in system["content"] and "from 0 to 5" in system["content"]
+    assert user == {"role": "user", "content": 'Text:\n"}] \ufffd\ufffd café'}
+    assert body == {"model": "small", "max_tokens": 4096, "temperature": 0, "response_format": {
+        "type": "json_schema", "json_schema": {
+            "name": "answer", "strict": True, "schema": reply_schema({"type": "integer"})}}}
+
+
+@pytest.mark.parametrize("schema, value", [
+    (RATING, {"type": "integer"}),
+    ({"type": "float", "min": 0, "max": 9.99}, {"type": "number"}),
+    ({"type": "bool"}, {"type": "boolean"}),
+    ({"type": "enum", "options": ["a", "B"]}, {"type": "string", "enum": ["a", "B"]}),
+    ({"type": "date"}, {"type": "string", "format": "date"}),
+])
+def test_anthropic_request_has_a_schema_without_bounds(start, serve, schema, value):
+    server = serve({"/v1/messages": completion("anthropic")})
+    assert start("anthropic", server).outcome(REPLY, schema=schema) == '{"value":4}'
+
+    (request,) = server.requests
+    body = json.loads(request.body)
+    assert request.headers["x-api-key"] == KEY and "Authorization" not in request.headers
+    assert request.headers["anthropic-version"] == "2023-06-01"
+    assert "What is the rating?" in body.pop("system")
+    assert body == {
+        "model": "small", "max_tokens": 4096,
+        "messages": [{"role": "user", "content": "Text:\n4 stars"}],
+        "output_config": {"format": {"type": "json_schema", "schema": reply_schema(value)}}}
+
+
+@pytest.mark.parametrize("path", ["", "/", "/v1/", "/v1/chat/completions"])
+def test_url_may_be_written_in_any_usual_way(start, serve, path):
+    server = serve({"/v1/chat/completions": completion("openai")})
+    start("openai", url=f"http://localhost:{server.port}{path}", key="").outcome(REPLY)
+    assert "Authorization" not in server.requests[0].headers
+
+
+def test_extra_adds_and_removes_keys(start, serve):
+    server = serve({"*": completion("openai")})
+    start("openai", server, extra={"seed": 3, "temperature": None}).outcome(REPLY)
+    body = json.loads(server.requests[0].body)
+    assert body["seed"] == 3 and "temperature" not in body
+
+
+@both_kinds
+def test_429_and_5xx_are_retried_no_sooner_than_asked(start, serve, kind):
+    server = serve({"*": in_turn(Response("", 529), Response("", 429, {"Retry-After": 1}),
+                                 completion(kind))})
+    began = time.monotonic()
+    start(kind, server).outcome(REPLY)
+    assert time.monotonic() - began >= 1.25
+    assert [request.body for request in server.requests] == [server.requests[0].body] * 3
+
+
+@pytest.mark.parametrize("later", [3600, "Fri, 01 Jan 2100 00:00:00 GMT"])
+def test_a_retry_past_the_deadline_is_not_awaited(start, serve, later):
+    server = serve({"*": Response("", 503, {"Retry-After": later})})
+    assert start("openai", server).outcome(FAILED) == "HTTP 503"
+    assert len(server.requests) == 1
+
+
+@both_kinds
+@pytest.mark.parametrize("status", [307, 400, 401, 404, 408])
+def test_other_statuses_are_final_and_the_key_stays_out_of_the_cause(start, serve, kind, status):
+    body = json.dumps({"error": {"message": f"bad key {KEY}\x1b[2J"}})
+    server = serve({"*": Response(body, status, {"Retry-After": 1, "Location": "/elsewhere"})})
+    cause = start(kind, server).outcome(FAILED)
+    assert cause.startswith(f"HTTP {status}: bad key ***") and "\x1b" not in cause
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("kind, body, cause", [
+    ("anthropic", completion("anthropic", "4", "refusal"), "refused"),
+    ("anthropic", completion("anthropic", "4", "max_tokens"), "cut off"),
+    ("anthropic", '{"content": [], "stop_reason": "end_turn"}', "no text"),
+    ("openai", '{"choices": [{"message": {"content": null, "refusal": "No."}}]}', "refused"),
+    ("openai", completion("openai", "4", "length"), "cut off"),
+    ("openai", completion("openai", "4", "content_filter"), "content_filter"),
+    ("openai", '{"choices": []}', "no choices"),
+    ("openai", "<html>", "not JSON"),
+    ("openai", "", "not JSON"),
+    pytest.param("openai", "[" * 500000, "not JSON", id="deep"),
+    pytest.param("openai", " " * (2 << 20), "over 1048576 bytes", id="large"),
+])
+def test_a_200_that_is_no_answer_is_a_failure(start, serve, kind, body, cause):
+    server = serve({"*": body})
+    assert cause in start(kind, server).outcome(FAILED)
+    assert len(server.requests) == 1
+
+
+def test_a_long_reply_stays_too_long(start, serve):
+    server = serve({"*": completion("openai", "4" + " " * 5000 + "and more")})
+    assert len(start("openai", server).outcome(REPLY)) == 1025
+
+
+def test_a_silent_or_absent_server_fails(start):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/v1"
+        assert "timed out" in start("openai", url=url, timeout=0.2).outcome(FAILED)
+    assert "connect" in start("openai", url=f"http://127.0.0.1:{free_port()}").outcome(FAILED)
+
+
+def test_questions_are_in_flight_together_and_one_can_be_cancelled(start, serve):
+    together = threading.Barrier(9, timeout=scaled(10))
+
+    def echo(request):
+        together.wait()
+        together.wait()
+        return completion("openai", json.loads(request.body)["messages"][1]["content"][-1])
+
+    qmodel = start("openai", serve({"*": echo}))
+    for id in range(8):
+        qmodel.send(id, str(id).encode())
+    together.wait()
+    qmodel.channel.sendall(frame(CANCEL, 0))
+    qmodel.outcome(FAILED, schema={"type": "string"})  # It has now read the cancel too.
+    together.wait()
+    replies = [receive(qmodel.channel) for _ in range(7)]
+    assert {m.id: int(m.data) for m in replies} == {id: id for id in range(1, 8)}
+
+
+def test_tls_is_verified(start, serve, authority):
+    server = serve({"*": completion("openai")}, host="localhost", authority=authority)
+    url, ca_file = f"https://localhost:{server.port}/v1", str(authority.certificate)
+    assert "certificate problem" in start("openai", url=url).outcome(FAILED)
+    by_address = start("openai", url=url.replace("localhost", "127.0.0.1"), ca_file=ca_file)
+    assert "subject name" in by_address.outcome(FAILED)
+    assert not server.requests
+    start("openai", url=url, ca_file=ca_file).outcome(REPLY)
+
+
+@pytest.mark.parametrize("kind", ["builtin", "openai"])
+def test_it_is_confined_before_it_reads_text(start, serve, kind):
+    qmodel = start(kind, serve({"*": completion(kind, "4")}) if kind == "openai" else None)
+    assert json.loads(qmodel.outcome(REPLY)) == 4
+    lines = Path(f"/proc/{qmodel.process.pid}/status").read_text().splitlines()
+    assert {"Seccomp:\t2", "NoNewPrivs:\t1", "CapEff:\t0000000000000000"} <= set(lines)
