@@ -27,7 +27,7 @@ def judge(suite: str, status: int, output: str) -> Tally:
 
 
 def run_stage(suites: list[str]) -> Tally:
-    configure(FOLDER, "-Db_sanitize=address,undefined")
+    configure(FOLDER, "-Db_sanitize=address,undefined", "-Dc_args=-fno-sanitize-recover=all")
     if "no work to do" not in run("ninja", "-C", FOLDER, "-n", "meson-test-prereq"):
         with progress("building the unit tests"):
             run("nice", "ninja", "-C", FOLDER, "meson-test-prereq")

@@ -18,7 +18,7 @@ import sys
 from typing import NoReturn
 
 from .. import cache
-from ..common import BUILD, CHECKOUT, Failure
+from ..common import ASSETS, BUILD, CHECKOUT, Failure
 from . import emulator
 
 PROGRAM_FOLDERS = f"{BUILD}:{BUILD}/conda/bin"
@@ -31,6 +31,13 @@ def kvm_works() -> bool:
         return False
     return subprocess.run([BUILD / "carrel", "doctor", "--kvm"], stdin=subprocess.DEVNULL,
                           capture_output=True).returncode == 0
+
+
+def set_up_once() -> None:
+    if not (ASSETS / "vmlinux").exists():
+        if subprocess.run([CHECKOUT / "tools/setup"], stdin=subprocess.DEVNULL,
+                          stdout=sys.stderr).returncode != 0:
+            raise Failure("tools/setup failed")
 
 
 def time_limit() -> int:
@@ -80,6 +87,7 @@ def main() -> int:
         raise Failure("no command given; usage: tools/lab CMD...")
     if os.environ.get("CARREL_EMULATED") == "1":  # Already in the lab.
         os.execvp(command[0], command)
+    set_up_once()
     if kvm_works():
         run_on_host(command, time_limit())
     return emulator.run_command(command, emulated_environment(), time_limit())
