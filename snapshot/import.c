@@ -28,23 +28,30 @@ static ssize_t refill(struct inflater *in, struct error *err)
     return got;
 }
 
+static int inflate_some(struct inflater *in, struct error *err)
+{
+    if (refill(in, err) < 0)
+        return -1;
+    int status = inflate(&in->zlib, Z_NO_FLUSH);
+    in->ended = status == Z_STREAM_END;
+    if (status == Z_OK || in->ended)
+        return 0;
+    if (status == Z_BUF_ERROR)
+        return error_set(err, "it is cut off");
+    return error_set(err, in->zlib.total_out ? "it was altered or damaged"
+                                             : "it is not an exported snapshot");
+}
+
 /* The number of bytes inflated, which is short only where the zlib stream ends. */
 static ssize_t inflate_bytes(struct inflater *in, void *out, size_t length, struct error *err)
 {
+    int failed = 0;
     in->zlib.next_out = out;
     in->zlib.avail_out = (uInt)length;
-    while (in->zlib.avail_out > 0 && !in->ended) {
-        if (refill(in, err) < 0)
-            return -1;
-        int status = inflate(&in->zlib, Z_NO_FLUSH);
-        in->ended = status == Z_STREAM_END;
-        if (status == Z_BUF_ERROR)
-            return error_set(err, "it is cut off");
-        if (status != Z_OK && !in->ended)
-            return error_set(err, in->zlib.total_out ? "it was altered or damaged"
-                                                     : "it is not an exported snapshot");
-    }
-    return (ssize_t)(length - in->zlib.avail_out);
+    while (!failed && in->zlib.avail_out > 0 && !in->ended)
+        failed = inflate_some(in, err);
+    in->zlib.next_out = NULL;
+    return failed ? -1 : (ssize_t)(length - in->zlib.avail_out);
 }
 
 static int take(struct inflater *in, void *out, size_t length, struct error *err)
@@ -86,7 +93,7 @@ static int take_pages(struct inflater *in, struct page_writer *writer, uint64_t 
 {
     uint8_t data[SNAPSHOT_PAGE_SIZE];
     for (uint32_t least = 0;;) {
-        struct index_entry entry;
+        struct index_entry entry = {0};
         if (take(in, &entry, sizeof(entry), err))
             return -1;
         if (entry.page == PAGE_END)
@@ -115,7 +122,7 @@ static int take_end(struct inflater *in, struct error *err)
 
 static int take_snapshot(struct inflater *in, int fd, uint64_t max_memory, struct error *err)
 {
-    struct snapshot_header header;
+    struct snapshot_header header = {0};
     if (take_header(in, max_memory, &header, err))
         return -1;
     AUTO_FREE void *note = take_part(in, header.note_length, header.note_crc, "note", err);

@@ -26,8 +26,8 @@ int pagemap_read(int pagemap, const void *address, size_t count, uint64_t *entri
 
 static int probe_pagemap(int pagemap, uint8_t *probe, struct error *err)
 {
-    uint64_t before;
-    uint64_t after;
+    uint64_t before = 0;
+    uint64_t after = 0;
     if (pagemap_read(pagemap, probe, 1, &before, err))
         return -1;
     *(volatile uint8_t *)probe = 1;
