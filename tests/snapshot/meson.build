@@ -4,3 +4,8 @@ suites += {'snapshot': {
   'dependencies': [snapshot, declare_dependency(link_args: '-Wl,--wrap=pwrite64',
     compile_args: '-DPINNED="@0@"'.format(meson.current_source_dir() / 'format-1'))],
 }}
+
+if static
+  executable('witness', 'witness.c', dependencies: [base, threads], pie: false,
+    link_args: ['-static', '-s'])
+endif
