@@ -1,0 +1,39 @@
+# In the order in which they are joined.
+page_script_files = files(
+  'script/dom.js',
+  'script/handles.js',
+  'script/policy.js',
+  'script/model.js',
+  'script/fields.js',
+  'script/roles.js',
+  'script/view.js',
+  'script/regions.js',
+  'script/actions.js',
+  'script/cover.js',
+  'script/paint.js',
+  'script/entry.js',
+)
+page_script = custom_target(input: page_script_files, output: 'script.inc', capture: true,
+  command: ['sh', '-c', 'od -An -v -tu1 "$@" | sed "s/[0-9][0-9]*/&,/g"', 'sh', '@INPUT@'])
+
+programs += {'carrel-page': {
+  'sources': [page_script, files(
+    'actions.c',
+    'browser.c',
+    'cdp.c',
+    'events.c',
+    'files.c',
+    'input.c',
+    'main.c',
+    'navigation.c',
+    'notes.c',
+    'regions.c',
+    'requests.c',
+    'screenshot.c',
+    'tabs.c',
+    'view.c',
+    'world.c',
+  )],
+  'dependencies': [protocol],
+  'static': true,
+}}

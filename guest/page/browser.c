@@ -1,0 +1,172 @@
+#include "guest/page/browser.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "guest/page/cdp.h"
+#include "guest/page/tabs.h"
+#include "guest/page/world.h"
+
+#define SPELLED(number) #number
+#define WINDOW_SIZE(width, height) "--window-size=" SPELLED(width) "," SPELLED(height)
+
+static const char *const flags[] = {
+    "--remote-debugging-pipe",
+    WINDOW_SIZE(PAGE_WIDTH, PAGE_HEIGHT),
+    "--hide-scrollbars",
+    "--mute-audio",
+    "--log-level=3",
+    /* It talks to no one but the pages that it is sent to, and only over TCP. */
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-breakpad",
+    "--disable-quic",
+    "--no-pings",
+    "--no-proxy-server",
+    /* Few processes. A tab's frames share one, which lets one DevTools session reach them all. */
+    "--disable-site-isolation-trials",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--in-process-gpu",
+    "--enable-features=NetworkServiceInProcess2",
+    ("--disable-features=IsolateSandboxedIframes,SpareRendererForSitePerProcess,BackForwardCache,"
+     "PaintHolding,AudioServiceOutOfProcess,MediaRouter,OptimizationHints"),
+    /* Input and screenshots must not wait for an animation or a first paint. */
+    "--allow-pre-commit-input",
+    "--disable-smooth-scrolling",
+    "--disable-ipc-flooding-protection",
+};
+
+void browser_configure(struct browser *browser, json_t *configuration)
+{
+    browser->start_ms = (uint64_t)json_integer_at(configuration, "start_ms", 0);
+    browser->request_ms = (uint64_t)json_integer_at(configuration, "request_ms", 0);
+    browser->quiet_ms = (uint64_t)json_integer_at(configuration, "quiet_ms", 0);
+    browser->busy_ms = (uint64_t)json_integer_at(configuration, "busy_ms", 0);
+    browser->next_handle =
+        MAX(browser->next_handle, json_integer_at(configuration, "first_handle", 1));
+
+    bool masking = !json_is_false(json_object_get(configuration, "masking"));
+    json_t *given = json_object_get(configuration, "trust");
+    AUTO_JSON json_t *trust = json_is_array(given) ? json_incref(given) : json_array();
+    if (masking == browser->masking && json_equal(trust, json_object_get(browser->policy, "trust")))
+        return;
+    json_int_t serial = json_integer_at(browser->policy, "serial", 0) + 1;
+    json_decref(browser->policy);
+    browser->policy = json_pack("{sIsbsO}", "serial", serial, "masking", masking, "trust", trust);
+    browser->masking = masking;
+    json_object_clear(browser->view);
+    json_object_clear(browser->opened_urls);
+    for (size_t i = 0; i < PAGE_MAX_TABS; i++) {
+        if (tab_is_open(&browser->tabs[i]))
+            world_announce_policy(browser, &browser->tabs[i]);
+    }
+}
+
+/* Chromium's sandbox needs these, and it refuses to start if it asks for them in vain. */
+static bool can_make_namespaces(void)
+{
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(unshare(CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET) ? 1 : 0);
+    int status = 1;
+    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+}
+
+static void add_argument(struct buffer *argv, const char *argument)
+{
+    buffer_append(argv, &argument, sizeof(argument));
+}
+
+static int launch(struct browser *browser, struct error *err)
+{
+    AUTO_FREE char *profile = alloc_format("--user-data-dir=%s/profile", browser->home);
+    AUTO_FREE char *home = alloc_format("HOME=%s", browser->home);
+    AUTO_BUFFER struct buffer argv = {0};
+    add_argument(&argv, browser->program);
+    add_argument(&argv, profile);
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        add_argument(&argv, flags[i]);
+    if (!can_make_namespaces()) {
+        log_line("this kernel gives no user namespaces, so Chromium runs without its own sandbox");
+        add_argument(&argv, "--no-sandbox");
+    }
+    for (char *const *flag = browser->extra_flags; *flag; flag++)
+        add_argument(&argv, *flag);
+    add_argument(&argv, NULL);
+
+    AUTO_CLOSE int its_input = -1;
+    AUTO_CLOSE int its_output = -1;
+    if (socket_pair(SOCK_STREAM, &browser->commands, &its_input, err) ||
+        socket_pair(SOCK_STREAM, &browser->replies, &its_output, err))
+        return -1;
+    /* What it prints may quote a page, so none of it is kept. */
+    const int fds[] = {-1, -1, -1, its_input, its_output};
+    char *const environment[] = {home, "LANG=C.UTF-8", "DBUS_SESSION_BUS_ADDRESS=disabled:", NULL};
+    pid_t pid = process_spawn(&(struct process_plan){.path = browser->program,
+                                                     .argv = (char *const *)argv.data,
+                                                     .envp = environment,
+                                                     .fds = fds,
+                                                     .fd_count = COUNT_OF(fds)},
+                              err);
+    browser->pid = MAX(pid, 0);
+    return pid < 0 ? -1 : 0;
+}
+
+static enum page_status start(struct browser *browser)
+{
+    struct error err;
+    if (launch(browser, &err)) {
+        log_line("%s", err.text);
+        browser_stop(browser);
+        return PAGE_CRASHED;
+    }
+    AUTO_FREE char *downloads = alloc_format("%s/downloads", browser->home);
+    cdp_send(browser, NULL, "Browser.setDownloadBehavior",
+             json_pack("{sssssb}", "behavior", "allowAndName", "downloadPath", downloads,
+                       "eventsEnabled", true));
+    /* A new tab waits until our script is in place. */
+    return cdp_call(browser, NULL, "Target.setAutoAttach",
+                    json_pack("{sbsbsbs[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", true,
+                              "flatten", true, "filter", "type", "page"),
+                    NULL);
+}
+
+enum page_status browser_ready(struct browser *browser)
+{
+    if (browser->current)
+        return PAGE_OK;
+    cdp_set_deadline(browser, browser->start_ms);
+    enum page_status status = browser->pid ? PAGE_OK : start(browser);
+    if (!status && !browser->current)
+        status = cdp_call(browser, NULL, "Target.createTarget",
+                          json_pack("{ss}", "url", "about:blank"), NULL);
+    while (!status && !(browser->current && browser->current->frames[0].world.id[0]))
+        status = cdp_wait(browser, browser->deadline_ns);
+    if (status) {
+        log_line("the browser did not start: %s", page_status_names[status]);
+        browser_stop(browser);
+    }
+    return status;
+}
+
+void browser_stop(struct browser *browser)
+{
+    if (browser->pid) {
+        kill(-browser->pid, SIGKILL);
+        waitpid(browser->pid, NULL, 0);
+    }
+    browser->pid = 0;
+    fd_close(&browser->commands);
+    fd_close(&browser->replies);
+    buffer_free(&browser->input);
+    browser->input_searched = 0;
+    for (size_t i = 0; i < PAGE_MAX_TABS; i++)
+        tab_forget(browser, &browser->tabs[i]);
+}

@@ -1,0 +1,22 @@
+/* The DevTools protocol over Chromium's pipe: JSON messages, each ended by a NUL. */
+#pragma once
+
+#include "guest/page/browser.h"
+
+/* Every wait from now on ends `ms` from now. */
+void cdp_set_deadline(struct browser *browser, uint64_t ms);
+
+/* Sends a command to `tab`, or to the browser if that is NULL, and ignores the reply. Takes
+ * `params`, which may be NULL. */
+void cdp_send(struct browser *browser, const struct tab *tab, const char *method, json_t *params);
+
+/* Also waits for the reply, and stores it in *result unless that is NULL. A dialog stops its page,
+ * so the wait for a tab ends with PAGE_DIALOG when one is open. */
+enum page_status cdp_call(struct browser *browser, struct tab *tab, const char *method,
+                          json_t *params, json_t **result);
+
+/* Applies the next events, waiting for them until `until_ns` at most. PAGE_TIMEOUT is for the
+ * deadline alone. */
+enum page_status cdp_wait(struct browser *browser, uint64_t until_ns);
+/* Reads once, from a pipe that is known to be readable. */
+enum page_status cdp_receive(struct browser *browser);

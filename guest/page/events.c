@@ -1,0 +1,236 @@
+#include "guest/page/events.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "guest/page/cdp.h"
+#include "guest/page/files.h"
+#include "guest/page/tabs.h"
+#include "guest/page/world.h"
+
+#define MAX_WATCHED_REQUESTS 1024
+#define FIRST_HTTP_ERROR 400
+
+static bool is_main_frame(const struct tab *tab, const json_t *params, const char *key)
+{
+    return tab && strcmp(tab->frames[0].id, json_text_at(params, key, "")) == 0;
+}
+
+static void on_attached(struct browser *browser, struct tab *tab, const json_t *params)
+{
+    if (!tab)
+        tab_adopt(browser, json_text_at(params, "sessionId", ""),
+                  json_text_at(json_object_get(params, "targetInfo"), "targetId", ""));
+}
+
+static void on_detached(struct browser *browser, UNUSED struct tab *tab, const json_t *params)
+{
+    struct tab *gone = tab_of_session(browser, json_text_at(params, "sessionId", ""));
+    if (gone)
+        tab_forget(browser, gone);
+}
+
+static void on_crashed(struct browser *browser, struct tab *tab, UNUSED const json_t *params)
+{
+    if (!tab)
+        return;
+    tab->crashed = true;
+    tab->navigating = tab->loading = false;
+    tab_forget_documents(tab);
+    if (browser->dialog.tab == tab)
+        dialog_forget(browser);
+}
+
+static void on_world_created(UNUSED struct browser *browser, struct tab *tab, const json_t *params)
+{
+    const json_t *context = json_object_get(params, "context");
+    const json_t *details = json_object_get(context, "auxData");
+    struct frame *frame = frame_of_id(tab, json_text_at(details, "frameId", ""));
+    if (!frame || strcmp(json_text_at(context, "name", ""), WORLD_NAME) != 0)
+        return;
+    frame_forget_world(frame);
+    id_copy(frame->world.id, json_text_at(context, "uniqueId", ""));
+    frame->world.number = json_integer_at(context, "id", 0);
+}
+
+static void on_world_ended(UNUSED struct browser *browser, struct tab *tab, const json_t *params)
+{
+    const char *id = json_text_at(params, "executionContextUniqueId", "");
+    for (size_t i = 0; tab && i < MAX_FRAMES; i++) {
+        if (strcmp(tab->frames[i].world.id, id) == 0)
+            frame_forget_world(&tab->frames[i]);
+    }
+}
+
+static void on_worlds_cleared(UNUSED struct browser *browser, struct tab *tab,
+                              UNUSED const json_t *params)
+{
+    if (tab)
+        tab_forget_documents(tab);
+}
+
+static void on_frame_attached(UNUSED struct browser *browser, struct tab *tab, const json_t *params)
+{
+    if (tab)
+        frame_add(tab, json_text_at(params, "frameId", ""),
+                  json_text_at(params, "parentFrameId", ""));
+}
+
+static void on_frame_detached(UNUSED struct browser *browser, struct tab *tab, const json_t *params)
+{
+    struct frame *frame = frame_of_id(tab, json_text_at(params, "frameId", ""));
+    if (frame && frame != tab->frames)
+        frame_forget(frame);
+}
+
+static void on_navigated(UNUSED struct browser *browser, struct tab *tab, const json_t *params)
+{
+    const json_t *frame = json_object_get(params, "frame");
+    if (!is_main_frame(tab, frame, "id"))
+        return;
+    tab->hung = false;
+    tab_set_url(tab, json_text_at(frame, "unreachableUrl", json_text_at(frame, "url", "")),
+                json_text_at(frame, "urlFragment", ""));
+}
+
+static void on_url_changed(UNUSED struct browser *browser, struct tab *tab, const json_t *params)
+{
+    if (is_main_frame(tab, params, "frameId"))
+        tab_set_url(tab, json_text_at(params, "url", ""), "");
+}
+
+static void on_started_loading(UNUSED struct browser *browser, struct tab *tab,
+                               const json_t *params)
+{
+    if (is_main_frame(tab, params, "frameId"))
+        tab->loading = true;
+}
+
+static void on_stopped_loading(UNUSED struct browser *browser, struct tab *tab,
+                               const json_t *params)
+{
+    if (is_main_frame(tab, params, "frameId"))
+        tab->navigating = tab->loading = false;
+}
+
+static void on_parsed(UNUSED struct browser *browser, struct tab *tab, UNUSED const json_t *params)
+{
+    if (tab)
+        tab->navigating = false;
+}
+
+static void on_request(struct browser *browser, struct tab *tab, const json_t *params)
+{
+    static const char *const changes_the_page[] = {"Document", "Fetch", "XHR", "Script", NULL};
+    const char *id = json_text_at(params, "requestId", "");
+    const char *type = json_text_at(params, "type", "");
+    if (!tab || page_word_index(changes_the_page, type) < 0)
+        return;
+    browser->last_traffic_ns = clock_monotonic_ns();
+    if (json_object_size(tab->requests) < MAX_WATCHED_REQUESTS)
+        json_object_set_new(tab->requests, id, json_true());
+    if (strcmp(type, "Document") == 0 && is_main_frame(tab, params, "frameId")) {
+        id_copy(tab->document_request, id);
+        tab->navigating = true;
+        tab->load = PAGE_OK;
+    }
+}
+
+static bool is_document_request(const struct tab *tab, const json_t *params)
+{
+    return tab && strcmp(tab->document_request, json_text_at(params, "requestId", "-")) == 0;
+}
+
+static void on_response(UNUSED struct browser *browser, struct tab *tab, const json_t *params)
+{
+    if (!is_document_request(tab, params))
+        return;
+    tab->http_status = json_integer_at(json_object_get(params, "response"), "status", 0);
+    tab->load = tab->http_status >= FIRST_HTTP_ERROR ? PAGE_HTTP_ERROR : PAGE_OK;
+}
+
+static void on_request_ended(struct browser *browser, struct tab *tab, const json_t *params)
+{
+    if (tab && json_object_del(tab->requests, json_text_at(params, "requestId", "")) == 0)
+        browser->last_traffic_ns = clock_monotonic_ns();
+}
+
+static void on_request_failed(struct browser *browser, struct tab *tab, const json_t *params)
+{
+    on_request_ended(browser, tab, params);
+    if (!is_document_request(tab, params))
+        return;
+    /* A download, or an answer with no content, leaves the old document in place. */
+    if (json_true_at(params, "canceled"))
+        tab->navigating = false;
+    else if (tab->load == PAGE_OK)
+        tab->load = PAGE_UNREACHABLE;
+}
+
+static void on_dialog_opened(struct browser *browser, struct tab *tab, const json_t *params)
+{
+    if (!tab)
+        return;
+    if (browser->dialog.tab && browser->dialog.tab != tab) {
+        cdp_send(browser, tab, "Page.handleJavaScriptDialog", json_pack("{sb}", "accept", false));
+        return;
+    }
+    dialog_forget(browser);
+    int kind = page_word_index(page_dialog_kinds, json_text_at(params, "type", ""));
+    browser->dialog = (struct dialog){
+        .tab = tab,
+        .kind = page_dialog_kinds[MAX(kind, 0)],
+        .message = alloc_text(json_text_at(params, "message", "")),
+        .suggestion = alloc_text(json_text_at(params, "defaultPrompt", "")),
+    };
+}
+
+static void on_dialog_closed(struct browser *browser, struct tab *tab, UNUSED const json_t *params)
+{
+    if (tab && browser->dialog.tab == tab)
+        dialog_forget(browser);
+}
+
+static void on_file_chooser(UNUSED struct browser *browser, struct tab *tab, const json_t *params)
+{
+    if (tab)
+        tab->file_chooser = json_integer_at(params, "backendNodeId", 0);
+}
+
+static const struct {
+    const char *name;
+    event_handler *handler;
+} handlers[] = {
+    {"Target.attachedToTarget", on_attached},
+    {"Target.detachedFromTarget", on_detached},
+    {"Inspector.targetCrashed", on_crashed},
+    {"Runtime.executionContextCreated", on_world_created},
+    {"Runtime.executionContextDestroyed", on_world_ended},
+    {"Runtime.executionContextsCleared", on_worlds_cleared},
+    {"Page.frameAttached", on_frame_attached},
+    {"Page.frameDetached", on_frame_detached},
+    {"Page.frameNavigated", on_navigated},
+    {"Page.navigatedWithinDocument", on_url_changed},
+    {"Page.frameStartedLoading", on_started_loading},
+    {"Page.frameStoppedLoading", on_stopped_loading},
+    {"Page.domContentEventFired", on_parsed},
+    {"Page.javascriptDialogOpening", on_dialog_opened},
+    {"Page.javascriptDialogClosed", on_dialog_closed},
+    {"Page.fileChooserOpened", on_file_chooser},
+    {"Network.requestWillBeSent", on_request},
+    {"Network.responseReceived", on_response},
+    {"Network.loadingFinished", on_request_ended},
+    {"Network.loadingFailed", on_request_failed},
+    {"Browser.downloadWillBegin", on_download_began},
+    {"Browser.downloadProgress", on_download_progress},
+};
+
+event_handler *event_handler_for(const char *name, size_t length)
+{
+    for (size_t i = 0; i < COUNT_OF(handlers); i++) {
+        if (strlen(handlers[i].name) == length && memcmp(handlers[i].name, name, length) == 0)
+            return handlers[i].handler;
+    }
+    return NULL;
+}

@@ -1,0 +1,11 @@
+/* Keeps struct browser up to date with what Chromium reports. */
+#pragma once
+
+#include "guest/page/browser.h"
+
+/* `tab` is NULL for an event of the browser itself, or of a tab that we have let go. A handler may
+ * send commands but never waits. */
+typedef void event_handler(struct browser *browser, struct tab *tab, const json_t *params);
+
+/* NULL for an event that is of no interest. */
+event_handler *event_handler_for(const char *name, size_t length);

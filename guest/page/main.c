@@ -1,0 +1,127 @@
+/* carrel-page: drives Chromium for the supervisor, and masks what it shows.
+ *
+ *     carrel-page [--home DIR] [--chromium PATH] [-- CHROMIUM_FLAG...]
+ *
+ * Descriptor 3 is a listening socket. A fork, restore or sleep resets the connection, so a new one
+ * always replaces the last, and the browser and its handles carry on. */
+#include <getopt.h>
+#include <grp.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "guest/page/cdp.h"
+#include "guest/page/requests.h"
+
+#define BROWSER_USER 1000
+
+struct server {
+    struct browser browser;
+    int connection;
+    struct buffer blob;
+};
+
+static int read_options(struct browser *browser, int argc, char **argv, struct error *err)
+{
+    static const struct option options[] = {
+        {"home", required_argument, NULL, 'h'},
+        {"chromium", required_argument, NULL, 'c'},
+        {0},
+    };
+    browser->home = "/home/browser";
+    browser->program = "/usr/lib/chromium/chromium-headless-shell";
+    for (int option; (option = getopt_long(argc, argv, "+:", options, NULL)) != -1;) {
+        if (option != 'h' && option != 'c')
+            return error_set(err, "usage: carrel-page [--home DIR] [--chromium PATH] [-- FLAG...]");
+        *(option == 'h' ? &browser->home : &browser->program) = optarg;
+    }
+    browser->extra_flags = argv + optind;
+    return 0;
+}
+
+/* Nothing here needs root, and Chromium must not have it. */
+static int leave_root(const char *home, struct error *err)
+{
+    int death_signal = 0;
+    if (geteuid() != 0)
+        return 0;
+    prctl(PR_GET_PDEATHSIG, &death_signal);
+    if (chown(home, BROWSER_USER, BROWSER_USER))
+        return error_errno(err, "cannot give '%s' to the browser's user", home);
+    if (setgroups(0, NULL) || setgid(BROWSER_USER) || setuid(BROWSER_USER))
+        return error_errno(err, "cannot become the browser's user");
+    /* A change of user clears it. */
+    prctl(PR_SET_PDEATHSIG, death_signal);
+    return 0;
+}
+
+static void serve_message(struct server *server)
+{
+    AUTO_BUFFER struct buffer storage = {0};
+    struct message message;
+    struct error ignored;
+    if (message_receive(server->connection, PAGE_MAX_UPLOAD, &storage, &message, &ignored) <= 0) {
+        fd_close(&server->connection);
+        return;
+    }
+    if (message.type == PAGE_BLOB) {
+        buffer_free(&server->blob);
+        buffer_append(&server->blob, message.data, message.length);
+        return;
+    }
+    AUTO_JSON json_t *params = json_parse(message.data, message.length, &ignored);
+    if (message.type == PAGE_CONFIGURE)
+        browser_configure(&server->browser, params);
+    else if (message.type == PAGE_REQUEST)
+        request_serve(&(struct request){.browser = &server->browser,
+                                        .params = params,
+                                        .blob = &server->blob,
+                                        .connection = server->connection,
+                                        .id = message.id});
+    buffer_free(&server->blob);
+}
+
+static int serve(struct server *server, struct error *err)
+{
+    for (;;) {
+        struct pollfd ready[] = {
+            {.fd = server->browser.replies, .events = POLLIN},
+            {.fd = PAGE_LISTENER_FD, .events = POLLIN},
+            {.fd = server->connection, .events = POLLIN},
+        };
+        if (poll(ready, COUNT_OF(ready), -1) < 0 && errno != EINTR)
+            return error_errno(err, "cannot wait for requests");
+        if (ready[0].revents)
+            cdp_receive(&server->browser);
+        if (ready[1].revents) {
+            fd_close(&server->connection);
+            server->connection = accept4(PAGE_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
+            if (server->connection < 0 && (errno == EBADF || errno == ENOTSOCK || errno == EINVAL))
+                return error_errno(err, "descriptor 3 must be a listening socket");
+        } else if (ready[2].revents) {
+            serve_message(server);
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    AUTO_FREE struct server *server = NEW(struct server);
+    struct browser *browser = &server->browser;
+    server->connection = browser->commands = browser->replies = -1;
+    browser->next_handle = 1;
+    browser->downloads = json_object();
+    browser->opened_urls = json_object();
+    browser->view = json_object();
+    signal(SIGPIPE, SIG_IGN);
+
+    struct error err;
+    if (!read_options(browser, argc, argv, &err) && !leave_root(browser->home, &err))
+        serve(server, &err);
+    log_line("%s", err.text);
+    browser_stop(browser);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,215 @@
+/* Verbs that move between documents and tabs, and waiting for a page. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "guest/page/cdp.h"
+#include "guest/page/notes.h"
+#include "guest/page/requests.h"
+#include "guest/page/tabs.h"
+
+#define MAX_OPENED_URLS 1024
+
+static enum page_status pause_for(struct browser *browser, uint64_t ms)
+{
+    uint64_t until = clock_monotonic_ns() + ms * NS_PER_MS;
+    enum page_status status = PAGE_OK;
+    while (!status && !browser->dialog.tab && clock_monotonic_ns() < until)
+        status = cdp_wait(browser, until);
+    return status;
+}
+
+enum page_status await_document(struct browser *browser)
+{
+    enum page_status status = PAGE_OK;
+    while (!status) {
+        const struct tab *tab = browser->current;
+        if (browser->dialog.tab)
+            return PAGE_DIALOG;
+        if (tab && tab->crashed)
+            return PAGE_CRASHED;
+        if (tab && !tab->navigating && tab->frames[0].world.id[0])
+            break;
+        status = tab ? cdp_wait(browser, browser->deadline_ns) : browser_ready(browser);
+    }
+    return status;
+}
+
+/* The call also flushes the page's events: by its reply, we know of all that the page has begun. */
+static enum page_status check_quiet(struct browser *browser, bool *quiet)
+{
+    struct tab *tab = browser->current;
+    AUTO_JSON json_t *stillness = NULL;
+    enum page_status status = world_call(browser, main_place(tab), "stillness", NULL, &stillness);
+    *quiet = !status && tab == browser->current && !tab->loading &&
+             json_object_size(tab->requests) == 0 &&
+             json_integer_at(stillness, "ms", 0) >= (int64_t)browser->quiet_ms &&
+             clock_monotonic_ns() - browser->last_traffic_ns >= browser->quiet_ms * NS_PER_MS;
+    return status == PAGE_FAILED ? PAGE_OK : status;
+}
+
+enum page_status await_settled(struct browser *browser)
+{
+    enum page_status status = await_document(browser);
+    uint64_t patience = clock_monotonic_ns() + browser->busy_ms * NS_PER_MS;
+    while (!status) {
+        bool quiet = false;
+        if ((status = pause_for(browser, browser->quiet_ms)) ||
+            (status = await_document(browser)) || (status = check_quiet(browser, &quiet)))
+            break;
+        const struct tab *tab = browser->current;
+        if (tab && !tab->navigating && (quiet || clock_monotonic_ns() > patience))
+            return tab->load;
+    }
+    return status;
+}
+
+enum page_status verb_warm(struct request *request)
+{
+    struct browser *browser = request->browser;
+    enum page_status status = await_document(browser);
+    if (status || strcmp(browser->current->url, "about:blank") != 0)
+        return status == PAGE_DIALOG ? PAGE_OK : status;
+    struct place place = main_place(browser->current);
+    status = world_survey(browser, place);
+    return status ? status : world_call(browser, place, "rehearse", NULL, NULL);
+}
+
+/* Leaving is the way out of a page that has crashed or whose script never returns. */
+static enum page_status leave_by(struct browser *browser, const char *method, json_t *params,
+                                 json_t **result)
+{
+    struct tab *tab = browser->current;
+    if (tab->hung && !tab->navigating && !browser->dialog.tab)
+        cdp_send(browser, tab, "Runtime.terminateExecution", NULL);
+    tab->crashed = tab->hung = false;
+    return cdp_call(browser, tab, method, params, result);
+}
+
+enum page_status verb_open(struct request *request)
+{
+    struct browser *browser = request->browser;
+    const char *url = json_text_at(request->params, "url", "");
+    if (!page_url_is_web(url))
+        return PAGE_BAD_VALUE;
+    if (json_object_size(browser->opened_urls) > MAX_OPENED_URLS)
+        json_object_clear(browser->opened_urls);
+    AUTO_FREE char *with_path = alloc_format("%s/", url);
+    json_object_set_new(browser->opened_urls, url, json_true());
+    json_object_set_new(browser->opened_urls, with_path, json_true());
+
+    AUTO_JSON json_t *result = NULL;
+    enum page_status status =
+        leave_by(browser, "Page.navigate", json_pack("{ss}", "url", url), &result);
+    if (json_true_at(result, "isDownload"))
+        browser->download_began = true;
+    else if (browser->current && !browser->current->load &&
+             strcmp(json_text_at(result, "errorText", "net::ERR_ABORTED"), "net::ERR_ABORTED") != 0)
+        browser->current->load = PAGE_UNREACHABLE;
+    return status == PAGE_FAILED ? PAGE_BAD_VALUE : status;
+}
+
+static enum page_status travel(struct browser *browser, int step)
+{
+    AUTO_JSON json_t *history = NULL;
+    enum page_status status =
+        cdp_call(browser, browser->current, "Page.getNavigationHistory", NULL, &history);
+    if (status || !browser->current)
+        return status;
+    size_t index = (size_t)(json_integer_at(history, "currentIndex", 0) + step);
+    const json_t *entry = json_array_get(json_object_get(history, "entries"), index);
+    if (!entry)
+        return PAGE_NO_MATCH;
+    return leave_by(browser, "Page.navigateToHistoryEntry",
+                    json_pack("{sO}", "entryId", json_object_get(entry, "id")), NULL);
+}
+
+enum page_status verb_back(struct request *request)
+{
+    return travel(request->browser, -1);
+}
+
+enum page_status verb_forward(struct request *request)
+{
+    return travel(request->browser, 1);
+}
+
+enum page_status verb_reload(struct request *request)
+{
+    return leave_by(request->browser, "Page.reload", NULL, NULL);
+}
+
+enum page_status verb_wait(struct request *request)
+{
+    struct browser *browser = request->browser;
+    if (!json_object_get(request->params, "selector"))
+        return PAGE_OK;
+    for (;;) {
+        struct target target;
+        enum page_status status = find_target(request, &target);
+        if (status != PAGE_NO_MATCH && status != PAGE_FAILED)
+            return status == PAGE_AMBIGUOUS ? PAGE_OK : status;
+        status = pause_for(browser, browser->quiet_ms);
+        if (status)
+            return status;
+    }
+}
+
+static const char *title_of(const json_t *targets, const struct tab *tab)
+{
+    size_t index;
+    const json_t *target;
+    json_array_foreach(json_object_get(targets, "targetInfos"), index, target) {
+        if (strcmp(json_text_at(target, "targetId", ""), tab->frames[0].id) == 0)
+            return json_text_at(target, "title", "");
+    }
+    return "";
+}
+
+enum page_status verb_tabs(struct request *request)
+{
+    struct browser *browser = request->browser;
+    AUTO_JSON json_t *targets = NULL;
+    enum page_status status = cdp_call(browser, NULL, "Target.getTargets", NULL, &targets);
+    json_t *list = json_array();
+    for (struct tab *tab = browser->tabs; tab < browser->tabs + PAGE_MAX_TABS; tab++) {
+        if (!tab_is_open(tab))
+            continue;
+        json_t *item = json_pack("{sIsb}", "tab", tab_number(browser, tab), "current",
+                                 tab == browser->current);
+        note_location(browser, tab->url, title_of(targets, tab), item);
+        json_array_append_new(list, item);
+    }
+    json_object_set_new(request->result, "tabs", list);
+    return status;
+}
+
+enum page_status verb_tab(struct request *request)
+{
+    struct browser *browser = request->browser;
+    int64_t number = json_integer_at(request->params, "tab", 0);
+    if (number < 1 || number > PAGE_MAX_TABS || !tab_is_open(&browser->tabs[number - 1]))
+        return PAGE_NO_MATCH;
+    struct tab *tab = &browser->tabs[number - 1];
+    json_t *target = json_pack("{ss}", "targetId", tab->frames[0].id);
+    json_object_clear(browser->view);
+    if (!json_true_at(request->params, "close")) {
+        browser->current = tab;
+        return cdp_call(browser, NULL, "Target.activateTarget", target, NULL);
+    }
+    tab_forget(browser, tab);
+    return cdp_call(browser, NULL, "Target.closeTarget", target, NULL);
+}
+
+enum page_status verb_dialog(struct request *request)
+{
+    struct browser *browser = request->browser;
+    struct tab *tab = browser->dialog.tab;
+    if (!tab)
+        return PAGE_NO_MATCH;
+    bool accept = strcmp(json_text_at(request->params, "action", ""), "accept") == 0;
+    json_t *answer = json_pack("{sbss}", "accept", accept, "promptText",
+                               json_text_at(request->params, "text", browser->dialog.suggestion));
+    dialog_forget(browser);
+    return cdp_call(browser, tab, "Page.handleJavaScriptDialog", answer, NULL);
+}

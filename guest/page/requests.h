@@ -1,0 +1,47 @@
+/* The verbs. */
+#pragma once
+
+#include "guest/page/world.h"
+
+struct request {
+    struct browser *browser;
+    json_t *params;
+    const struct buffer *blob; /* what came ahead of it */
+    int connection;
+    uint32_t id;
+    json_t *result; /* a verb adds what it has to say beside its status */
+};
+
+/* Carries out a request and sends its result. */
+void request_serve(struct request *request);
+void request_send_blob(const struct request *request, const void *data, size_t length);
+
+typedef enum page_status verb(struct request *request);
+
+/* navigation.c */
+verb verb_warm, verb_open, verb_back, verb_forward, verb_reload, verb_wait, verb_tabs, verb_tab,
+    verb_dialog;
+/* Waits until the current tab has a parsed document with our world in it. */
+enum page_status await_document(struct browser *browser);
+/* Waits until it has also stopped changing, and returns how its navigation went, if it made one. */
+enum page_status await_settled(struct browser *browser);
+
+/* actions.c */
+verb verb_click, verb_hover, verb_press, verb_scroll, verb_select, verb_type, verb_fill,
+    verb_upload;
+
+/* view.c, screenshot.c, files.c */
+verb verb_view, verb_screenshot, verb_downloads;
+
+/* regions.c */
+verb verb_regions;
+
+struct target {
+    struct place place;
+    json_int_t handle;
+};
+
+/* The one element that the request's "handle" or "selector" names. */
+enum page_status find_target(const struct request *request, struct target *target);
+/* Appends the text of the region with that handle, and a NUL that the length does not count. */
+enum page_status read_region(struct browser *browser, int64_t handle, struct buffer *text);

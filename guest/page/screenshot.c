@@ -1,0 +1,80 @@
+/* Cover, capture, check that the cover held, uncover. See script/cover.js. */
+#include "guest/page/cdp.h"
+#include "guest/page/requests.h"
+#include "guest/page/tabs.h"
+
+#define ATTEMPTS_WITH_SCRIPTS 2
+
+/* The picture travels as the base64 text that the browser made, which is how the agent socket
+ * carries it too. */
+static enum page_status send_picture(const struct request *request, const json_t *picture)
+{
+    if (!json_is_string(picture))
+        return PAGE_FAILED;
+    if (json_string_length(picture) > PAGE_MAX_SCREENSHOT)
+        return PAGE_TOO_LONG;
+    request_send_blob(request, json_string_value(picture), json_string_length(picture));
+    return PAGE_OK;
+}
+
+/* `covered` names each document that was covered. All must still be there, and still covered. */
+static enum page_status check_cover(struct browser *browser, struct tab *tab, const json_t *covered)
+{
+    size_t held = 0;
+    for (struct frame *frame = tab->frames; frame < tab->frames + MAX_FRAMES; frame++) {
+        if (!frame->world.id[0] || !frame->world.trusted)
+            continue;
+        AUTO_JSON json_t *verdict = NULL;
+        struct place place = {tab, frame};
+        enum page_status status = world_survey(browser, place);
+        if (status || (status = world_call(browser, place, "checkCover", NULL, &verdict)))
+            return status;
+        held += json_true_at(verdict, "held");
+    }
+    return held == json_array_size(covered) ? PAGE_OK : PAGE_FAILED;
+}
+
+static enum page_status attempt(struct request *request, struct tab *tab)
+{
+    struct browser *browser = request->browser;
+    AUTO_JSON json_t *cover = NULL;
+    AUTO_JSON json_t *capture = NULL;
+    enum page_status status = PAGE_OK;
+    if (browser->masking)
+        status = world_gather(browser, main_place(tab), "cover", NULL, true, &cover);
+    if (json_object_get(cover, "drawing"))
+        return send_picture(request, json_object_get(cover, "drawing"));
+    if (!status)
+        status = cdp_call(browser, tab, "Page.captureScreenshot",
+                          json_pack("{sssb}", "format", "png", "optimizeForSpeed", true), &capture);
+    if (!status && browser->masking)
+        status = check_cover(browser, tab, json_object_get(cover, "items"));
+    for (size_t i = 0; browser->masking && i < MAX_FRAMES; i++)
+        world_send(browser, (struct place){tab, &tab->frames[i]}, "uncover");
+    return status ? status : send_picture(request, json_object_get(capture, "data"));
+}
+
+static void stop_scripts(struct browser *browser, const struct tab *tab, bool stopped)
+{
+    cdp_send(browser, tab, "Emulation.setScriptExecutionDisabled",
+             json_pack("{sb}", "value", stopped));
+}
+
+enum page_status verb_screenshot(struct request *request)
+{
+    struct browser *browser = request->browser;
+    enum page_status status = await_document(browser);
+    if (status)
+        return status;
+    struct tab *tab = browser->current;
+    for (int i = 0; i < ATTEMPTS_WITH_SCRIPTS; i++) {
+        status = attempt(request, tab);
+        if (status != PAGE_FAILED)
+            return status;
+    }
+    /* The last resort, since a timer that falls due meanwhile is lost. */
+    stop_scripts(browser, tab, true);
+    status = attempt(request, tab);
+    stop_scripts(browser, tab, false);
+    return status;
+}

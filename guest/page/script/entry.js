@@ -1,0 +1,72 @@
+// The one way in, for carrel-page.
+
+const ownDocument = () => document;
+
+function adoptRoot(args, root) {
+    if (root instanceof ShadowRoot && root.ownerDocument === document) {
+        closedRoots.set(root.host, root);
+        watch(root);
+    }
+    return {};
+}
+
+function adoptFrame({frame}, owner) {
+    frameIds.set(owner, frame);
+    return {};
+}
+
+// Runs what a first view and screenshot would, on markup of its own, so that the code is compiled
+// and the fonts are loaded.
+function rehearse() {
+    const sample = newElement("main");
+    sample.innerHTML =
+        "<h1>a</h1><p data-untrusted><a href='#'>b</a></p><ul><li><b>c</b></ul>" +
+        "<table><tr><td>d</table><label>e<input></label><select><option>f</select><button>g</button>";
+    const {masking} = policy;
+    document.body.append(sample);
+    try {
+        for (policy.masking of [false, true]) view({});
+        textItems(sample);
+    } finally {
+        policy.masking = masking;
+        sample.remove();
+    }
+    return {};
+}
+
+const CALLS = {
+    ownDocument, adoptRoot, adoptFrame, rehearse, view, regions, documentText, locate,
+    leaveFrame, beginTyping, fill, select, fileInput, scroll, stillness, cover, checkCover, uncover,
+};
+
+// Returns JSON text with a status, or a node. No exception gets out: its message may quote the page.
+function carrel({call, args, nextHandle, policy: newPolicy, openFrames}, node) {
+    let result;
+    try {
+        noteChanges(observer.takeRecords());
+        if (newPolicy) configure(newPolicy);
+        handles.next = Math.max(handles.next, nextHandle ?? 0);
+        surroundings.openFrames = openFrames ?? [];
+        surroundings.masked = args.masked ?? surroundings.masked;
+        result = CALLS[call](args, node);
+        if (result instanceof Node) return result;
+        result.status = "ok";
+    } catch (fault) {
+        result = {status: fault instanceof Refusal ? fault.status : "failed"};
+        if (!policy.masking && !(fault instanceof Refusal)) result.fault = String(fault?.stack);
+    }
+    const trusted = !policy.masking || isDocumentTrusted();
+    return withoutBadEscapes(JSON.stringify({...result, trusted, nextHandle: handles.next}));
+}
+
+// JSON can spell a NUL or half a surrogate pair, and jansson refuses both.
+function withoutBadEscapes(json) {
+    return json.replace(/\\(?:\\|u0000|ud[89a-f]..)/g, (escape) => (escape === "\\\\" ? escape : "\ufffd"));
+}
+
+Object.defineProperty(globalThis, "carrel", {value: carrel});
+
+// With the rules at hand from the start, a mask is noted before any script can remove its cause.
+const takePolicies = () => Array.isArray(globalThis.policies) && globalThis.policies.forEach(configure);
+Object.defineProperty(globalThis, "takePolicies", {value: takePolicies});
+takePolicies();

@@ -1,0 +1,41 @@
+// Form fields. A value shows only while it is exactly what the agent put there.
+
+const INPUT_ROLES = new Map(Object.entries({
+    button: "button", submit: "button", reset: "button", image: "button", checkbox: "checkbox",
+    radio: "radio", range: "slider", number: "spinbutton", password: "password", file: "file",
+    color: "color", date: "date", time: "time", month: "month", week: "week",
+    "datetime-local": "datetime",
+}));
+const TYPED_ROLES = words("textbox password spinbutton");
+const PICKED_ROLES = words("slider color date time month week datetime");
+
+const typedValues = new WeakMap();
+const isEditable = getter(HTMLElement, "isContentEditable");
+const innerText = getter(HTMLElement, "innerText");
+
+const isEditor = (node) =>
+    node instanceof HTMLElement && attribute(node, "contenteditable") !== null && isEditable(node);
+const isPlainField = (node) => node instanceof HTMLInputElement || node instanceof HTMLTextAreaElement;
+
+// The role of an input, text area or rich editor; else null.
+function fieldRole(node) {
+    if (node instanceof HTMLInputElement) return INPUT_ROLES.get(node.type) ?? "textbox";
+    return node instanceof HTMLTextAreaElement || isEditor(node) ? "textbox" : null;
+}
+
+function holdsValue(node) {
+    const role = fieldRole(node);
+    return TYPED_ROLES.has(role) || PICKED_ROLES.has(role) || role === "file";
+}
+
+function valueOf(node) {
+    if (fieldRole(node) === "file") return [...node.files].map(({name}) => name).join(", ");
+    return isPlainField(node) ? node.value : innerText(node).replace(/\n$/, "");
+}
+
+function isValueMasked(node) {
+    if (!policy.masking) return false;
+    // A number field that holds other text reports no value, yet draws that text.
+    if (isPlainField(node) && node.validity.badInput) return true;
+    return valueOf(node) !== "" && valueOf(node) !== typedValues.get(node);
+}
