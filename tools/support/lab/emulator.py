@@ -31,8 +31,8 @@ def shared_folders() -> list[tuple[Path, bool]]:
 
 def job_script(command: list[str], environment: dict[str, str]) -> str:
     settings = [f"{name}={value}" for name, value in environment.items()]
-    # env would take a command with "=" in its name for one more setting, so nice comes between.
-    words = ["/usr/bin/env", "-i", "--", *settings, "/usr/bin/nice", "-n0", "--", *command]
+    # env would take a command with "=" in its name for one more setting, so sh comes between.
+    words = ["/usr/bin/env", "-i", "--", *settings, "/bin/sh", "-c", 'exec "$@"', "lab", *command]
     return f"cd {shlex.quote(str(CHECKOUT))} && exec {shlex.join(words)}\n"
 
 
