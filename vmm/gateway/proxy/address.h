@@ -1,0 +1,26 @@
+/* IP addresses, and which of them a guest may reach. */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "base/common.h"
+
+/* An IPv4 address is kept in its mapped form, ::ffff:a.b.c.d, so that it has one spelling. */
+struct address {
+    struct in6_addr ip;
+};
+
+struct address_text {
+    char text[INET6_ADDRSTRLEN];
+};
+
+bool address_parse(const char *text, struct address *out);
+struct address address_from_ipv4(const uint8_t bytes[4]);
+bool address_is_ipv4(const struct address *address);
+struct address_text address_show(const struct address *address);
+/* Returns the length to give to connect(2). */
+socklen_t address_to_socket(const struct address *address, uint16_t port,
+                            struct sockaddr_storage *out);
+
+/* NULL for an address on the public internet; else its kind: "loopback", "private", ... */
+const char *address_refusal(const struct address *address);

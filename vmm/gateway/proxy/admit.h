@@ -1,0 +1,13 @@
+/* Deciding whether a request may leave. */
+#pragma once
+
+#include "vmm/gateway/proxy/connection.h"
+#include "vmm/gateway/proxy/http_head.h"
+
+/* Routes the connection by the request's Host, and sets its `method` and `path`. It then refuses
+ * the request, or edits it so that the server can read into it only what was judged. */
+int admit_request(struct connection *connection, struct http_head *head);
+
+bool request_is_websocket(const struct http_head *head);
+/* Whether it could change something on the server, as far as its head tells. */
+bool request_is_write(const struct http_head *head);

@@ -1,0 +1,251 @@
+#include "vmm/gateway/proxy/cookie_jar.h"
+
+#include <ctype.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "vmm/gateway/proxy/swap.h"
+#include "vmm/protocol/egress/paths.h"
+#include "vmm/protocol/egress/rules.h"
+
+#define TOKEN_PREFIX "carrel-cookie-"
+
+enum {
+    MIN_SCRUBBED = 8 /* a value such as "1" or "deleted" is no secret, and is all over a page */
+};
+
+/* A cookie is a JSON object, as it is saved: "name", "value", "token", "secure", "domain", and
+ * "subdomains" if the server gave a Domain. */
+struct cookie_jar {
+    const json_t *spec;
+    pthread_mutex_t lock;
+    json_t *cookies; /* the one used last is last */
+    atomic_uint_least64_t version;
+};
+
+struct cookie_jar *jar_new(const json_t *spec, const json_t *saved)
+{
+    struct cookie_jar *jar = NEW(struct cookie_jar);
+    jar->spec = spec;
+    jar->cookies = json_is_array(saved) ? json_deep_copy(saved) : json_array();
+    pthread_mutex_init(&jar->lock, NULL);
+    return jar;
+}
+
+void jar_free(struct cookie_jar *jar)
+{
+    json_decref(jar->cookies);
+    free(jar);
+}
+
+json_t *jar_save(struct cookie_jar *jar)
+{
+    pthread_mutex_lock(&jar->lock);
+    json_t *copy = json_deep_copy(jar->cookies);
+    pthread_mutex_unlock(&jar->lock);
+    return copy;
+}
+
+static const char *part(const json_t *cookie, const char *key)
+{
+    return json_text_at(cookie, key, "");
+}
+
+static bool is_within(const char *host, const char *domain)
+{
+    AUTO_FREE char *beneath = alloc_format("*.%s", domain);
+    return host_match(domain, host) || host_match(beneath, host);
+}
+
+static bool belongs_to(const json_t *cookie, const char *host)
+{
+    const char *domain = part(cookie, "domain");
+    return json_true_at(cookie, "subdomains") ? is_within(host, domain) : strcmp(host, domain) == 0;
+}
+
+static char *trimmed(const char *text, size_t length)
+{
+    for (; length > 0 && isblank((unsigned char)*text); length--)
+        text++;
+    while (length > 0 && isblank((unsigned char)text[length - 1]))
+        length--;
+    return alloc_format("%.*s", (int)length, text);
+}
+
+/* The last Domain attribute, if it covers the host that sent it. */
+static bool read_domain(const char *attributes, const char *host, char domain[HOST_NAME_SIZE])
+{
+    bool found = false;
+    while (*(attributes += strspn(attributes, "; \t"))) {
+        size_t length = strcspn(attributes, ";");
+        AUTO_FREE char *attribute = trimmed(attributes, length);
+        if (strncasecmp(attribute, "Domain=", strlen("Domain=")) == 0) {
+            const char *given = attribute + strlen("Domain=");
+            given += *given == '.';
+            found = host_normalise(given, strlen(given), domain) && is_within(host, domain);
+        }
+        attributes += length;
+    }
+    return found;
+}
+
+static size_t size_of(const json_t *cookie)
+{
+    return strlen(part(cookie, "name")) + strlen(part(cookie, "value"));
+}
+
+static void make_room(json_t *cookies)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < json_array_size(cookies); i++)
+        bytes += size_of(json_array_get(cookies, i));
+    while (bytes > JAR_MAX_BYTES || json_array_size(cookies) > JAR_MAX_COOKIES) {
+        bytes -= size_of(json_array_get(cookies, 0));
+        json_array_remove(cookies, 0);
+    }
+}
+
+static void mark_used(json_t *cookies, size_t index)
+{
+    json_array_append(cookies, json_array_get(cookies, index));
+    json_array_remove(cookies, index);
+}
+
+static bool is_same(const json_t *one, const json_t *other)
+{
+    static const char *const keys[] = {"value", "name", "domain", "subdomains", "secure"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (!json_equal(json_object_get(one, keys[i]), json_object_get(other, keys[i])))
+            return false;
+    }
+    return true;
+}
+
+/* Returns the token, which lasts while the lock is held; or NULL. */
+static const char *keep(struct cookie_jar *jar, json_t *cookie)
+{
+    size_t index;
+    const json_t *kept;
+    json_array_foreach(jar->cookies, index, kept) {
+        if (is_same(kept, cookie)) {
+            mark_used(jar->cookies, index);
+            return part(kept, "token");
+        }
+    }
+    struct error ignored;
+    uint8_t random[16];
+    char digits[2 * sizeof(random) + 1];
+    if (!cookie || size_of(cookie) > JAR_MAX_COOKIE ||
+        random_fill(random, sizeof(random), &ignored))
+        return NULL;
+    text_hex(digits, random, sizeof(random));
+    json_object_set_new(cookie, "token", json_sprintf(TOKEN_PREFIX "%s", digits));
+    json_array_append(jar->cookies, cookie);
+    make_room(jar->cookies);
+    jar->version++;
+    return part(cookie, "token");
+}
+
+/* Returns whether the field may now go to the guest. */
+static bool hold_one(struct cookie_jar *jar, const struct cookie_site *site,
+                     struct http_field *field)
+{
+    const char *text = field->value;
+    size_t equals = strcspn(text, "=;");
+    size_t end = strcspn(text, ";");
+    if (equals == end)
+        return true;
+    AUTO_FREE char *name = trimmed(text, equals);
+    AUTO_FREE char *value = trimmed(text + equals + 1, end - equals - 1);
+    if (!*value || !egress_holds_cookie(jar->spec, site->host, name))
+        return true;
+
+    char domain[HOST_NAME_SIZE];
+    bool subdomains = read_domain(text + end, site->host, domain);
+    AUTO_JSON json_t *cookie = json_pack("{sssssssbsb}", "name", name, "value", value, "domain",
+                                         subdomains ? domain : site->host, "subdomains", subdomains,
+                                         "secure", site->secure);
+    const char *token = keep(jar, cookie);
+    if (!token)
+        return false;
+    AUTO_FREE char *changed = alloc_format("%s=%s%s", name, token, text + end);
+    http_field_set(field, changed);
+    return true;
+}
+
+bool jar_hold(struct cookie_jar *jar, const struct cookie_site *site, struct http_head *response)
+{
+    pthread_mutex_lock(&jar->lock);
+    uint64_t before = jar->version;
+    for (size_t i = response->field_count; i-- > 0;) {
+        struct http_field *field = &response->fields[i];
+        if (http_field_is(field, "Set-Cookie") && !hold_one(jar, site, field))
+            http_remove_at(response, i);
+    }
+    bool changed = jar->version != before;
+    pthread_mutex_unlock(&jar->lock);
+    return changed;
+}
+
+static bool may_see(const struct cookie_jar *jar, const struct cookie_site *site,
+                    const json_t *cookie)
+{
+    return belongs_to(cookie, site->host) && (site->secure || !json_true_at(cookie, "secure")) &&
+           egress_holds_cookie(jar->spec, site->host, part(cookie, "name"));
+}
+
+json_t *jar_release(struct cookie_jar *jar, const struct cookie_site *site,
+                    struct http_head *request)
+{
+    json_t *names = json_array();
+    if (!http_get(request, "Cookie"))
+        return names;
+    pthread_mutex_lock(&jar->lock);
+    for (size_t i = json_array_size(jar->cookies); i-- > 0;) {
+        const json_t *cookie = json_array_get(jar->cookies, i);
+        struct swap swap = {part(cookie, "name"), part(cookie, "token"), part(cookie, "value")};
+        if (may_see(jar, site, cookie) && swap_cookie(request, &swap)) {
+            json_array_append_new(names, json_string(swap.place));
+            mark_used(jar->cookies, i);
+        }
+    }
+    pthread_mutex_unlock(&jar->lock);
+    return names;
+}
+
+/* A server that echoes a cookie has often taken off its quotes, or decoded it. */
+static void teach_value(const char *value, const char *token, struct scrubber *scrubber)
+{
+    size_t length = strlen(value);
+    bool quoted = length >= 2 && value[0] == '"' && value[length - 1] == '"';
+    length -= quoted ? 2 : 0;
+    if (length < MIN_SCRUBBED)
+        return;
+    AUTO_FREE char *bare = alloc_format("%.*s", (int)length, value + quoted);
+    scrubber_add(scrubber, bare, token);
+    size_t decoded = percent_decode(bare, length);
+    bare[decoded] = '\0';
+    if (decoded < length && strlen(bare) >= MIN_SCRUBBED)
+        scrubber_add(scrubber, bare, token);
+}
+
+void jar_teach(struct cookie_jar *jar, const char *host, struct scrubber *scrubber)
+{
+    size_t index;
+    const json_t *cookie;
+    pthread_mutex_lock(&jar->lock);
+    json_array_foreach(jar->cookies, index, cookie) {
+        if (belongs_to(cookie, host))
+            teach_value(part(cookie, "value"), part(cookie, "token"), scrubber);
+    }
+    pthread_mutex_unlock(&jar->lock);
+}
+
+uint64_t jar_version(const struct cookie_jar *jar)
+{
+    return jar->version;
+}

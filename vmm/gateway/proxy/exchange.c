@@ -1,0 +1,199 @@
+#include "vmm/gateway/proxy/exchange.h"
+
+#include <string.h>
+
+#include "vmm/gateway/proxy/admit.h"
+#include "vmm/gateway/proxy/dial.h"
+#include "vmm/gateway/proxy/inject.h"
+#include "vmm/gateway/proxy/report.h"
+#include "vmm/gateway/proxy/response.h"
+#include "vmm/gateway/proxy/tunnel.h"
+
+/* One request and its response. A step that fails returns -1: with connection->refusal set if the
+ * guest is to be told why, and without if the connection is only to be closed. */
+struct exchange {
+    struct connection *connection;
+    struct http_reader request;
+    bool reuses_server, request_sent;
+    struct echo echo;
+    struct response response;
+};
+
+static int read_request(struct exchange *exchange)
+{
+    struct error err;
+    struct stream *guest = &exchange->connection->guest;
+    if (http_read(&exchange->request, &guest->input, false, &err))
+        return refuse(exchange->connection, REFUSED_PROTOCOL, "not a valid HTTP request: %s",
+                      err.text);
+    return guest->ended && !exchange->request.complete ? -1 : 0;
+}
+
+/* Between requests a server has nothing to say but goodbye. */
+static void drop_stale_server(struct connection *connection)
+{
+    const struct stream *server = &connection->server;
+    if (server->ended || server->deaf || server->input.length > 0)
+        stream_close(&connection->server);
+}
+
+static int await_head(struct exchange *exchange)
+{
+    struct connection *connection = exchange->connection;
+    uint64_t deadline = connection_deadline(connection, TIMEOUT_REQUEST);
+    for (;;) {
+        drop_stale_server(connection);
+        /* A guest that sends requests and reads no answers must not make them pile up. */
+        if (!stream_is_full(&connection->guest) && read_request(exchange))
+            return -1;
+        if (exchange->request.has_head)
+            return 0;
+        if (connection_wait_until(connection, deadline))
+            return -1;
+    }
+}
+
+static int gather_body(struct exchange *exchange)
+{
+    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    struct connection *connection = exchange->connection;
+    struct http_reader *request = &exchange->request;
+    if (!inject_needs_body(connection, &request->head))
+        return 0;
+    if (http_lists(&request->head, "Expect", "100-continue")) {
+        http_remove(&request->head, "Expect");
+        stream_write(&connection->guest, go_on, strlen(go_on));
+    }
+    while (!request->complete && request->body.length <= INJECT_MAX_BODY) {
+        if (connection_wait(connection) || read_request(exchange))
+            return -1;
+    }
+    return 0;
+}
+
+static int reach_server(struct exchange *exchange)
+{
+    struct connection *connection = exchange->connection;
+    drop_stale_server(connection);
+    exchange->reuses_server = connection->server.fd >= 0;
+    if (exchange->reuses_server)
+        return 0;
+    return dial(connection, connection->guest.tls ? DIAL_TLS_OPENED : DIAL_HTTP);
+}
+
+static int record_request(struct exchange *exchange)
+{
+    struct connection *connection = exchange->connection;
+    if (!connection->route.inspect && !request_is_write(&exchange->request.head))
+        return 0;
+    return record(connection, "request", json_object());
+}
+
+static int pass_request_body(struct exchange *exchange)
+{
+    struct http_reader *request = &exchange->request;
+    struct stream *server = &exchange->connection->server;
+    if (exchange->request_sent || stream_is_full(server))
+        return 0;
+    if (read_request(exchange))
+        return -1;
+    AUTO_BUFFER struct buffer framed = {0};
+    http_write_body(&framed, &request->head, &request->body, request->complete);
+    stream_write_buffer(server, &framed);
+    exchange->request_sent = request->complete;
+    return 0;
+}
+
+static int pass_response(struct exchange *exchange)
+{
+    struct error err;
+    if (response_advance(&exchange->response, &err) == 0)
+        return 0;
+    /* The server closed an idle connection just as it was used. Clients know what to do when that
+     * happens to them, and only they know whether the request may be repeated. */
+    if (exchange->reuses_server && !exchange->response.heard)
+        return -1;
+    return refuse(exchange->connection, REFUSED_BAD_RESPONSE, "the server's answer: %s", err.text);
+}
+
+static int relay(struct exchange *exchange)
+{
+    struct connection *connection = exchange->connection;
+    AUTO_BUFFER struct buffer head = {0};
+    http_write_head(&head, &exchange->request.head);
+    stream_write_buffer(&connection->server, &head);
+    for (;;) {
+        if (pass_request_body(exchange) || pass_response(exchange))
+            return -1;
+        if (exchange->response.done)
+            return 0;
+        if (connection->guest.deaf || connection_wait(connection))
+            return -1;
+    }
+}
+
+static int forward(struct exchange *exchange)
+{
+    struct connection *connection = exchange->connection;
+    struct http_reader *request = &exchange->request;
+    response_init(&exchange->response, connection, request, &exchange->echo);
+    connection->session->requests++;
+    bool failed = admit_request(connection, &request->head) || gather_body(exchange) ||
+                  reach_server(exchange) || record_request(exchange) ||
+                  inject_credentials(connection, request, &exchange->echo) || relay(exchange);
+    connection->session->requests--;
+    return failed ? -1 : 0;
+}
+
+static void send_refusal(struct exchange *exchange)
+{
+    const struct refusal *refusal = exchange->connection->refusal;
+    const char *method = exchange->request.head.method;
+    AUTO_BUFFER struct buffer body = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_format(&body, "carrel: %s\n", refusal->message);
+    buffer_format(&text,
+                  "HTTP/1.1 %d Refused by Carrel\r\n"
+                  "Carrel-Refused: %s\r\n"
+                  "Content-Type: text/plain\r\n"
+                  "Content-Length: %zu\r\n"
+                  "Cache-Control: no-store\r\n"
+                  "Connection: close\r\n\r\n",
+                  refusal->status, refusal->reason, body.length);
+    if (!method || strcmp(method, "HEAD") != 0)
+        buffer_append(&text, body.data, body.length);
+    stream_write_buffer(&exchange->connection->guest, &text);
+}
+
+/* Returns whether another request may follow. */
+static bool run_exchange(struct exchange *exchange)
+{
+    struct connection *connection = exchange->connection;
+    const struct response *response = &exchange->response;
+    if (await_head(exchange) || forward(exchange)) {
+        if (connection->refusal && !response->head_sent)
+            send_refusal(exchange);
+        return false;
+    }
+    if (response->upgraded) {
+        tunnel_run(connection, echo_is_possible(&exchange->echo) ? &exchange->echo : NULL);
+        return false;
+    }
+    if (!response->keeps_server || !exchange->request_sent || connection->server.output.length > 0)
+        stream_close(&connection->server);
+    return response->keeps_guest;
+}
+
+void exchanges_serve(struct connection *connection)
+{
+    for (bool more = true; more;) {
+        struct exchange exchange = {.connection = connection, .echo = {.connection = connection}};
+        http_reader_init(&exchange.request, HTTP_EXPECT_REQUEST);
+        more = run_exchange(&exchange);
+        response_free(&exchange.response);
+        echo_free(&exchange.echo);
+        http_reader_free(&exchange.request);
+        free(connection->path);
+        connection->path = NULL;
+    }
+}

@@ -1,0 +1,70 @@
+#include "vmm/gateway/proxy/sandbox.h"
+
+#include <linux/sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "base/confine.h"
+
+static const struct syscall_rule rules[] = {
+    /* Threads. */
+    {.number = SYS_clone, .argument = 0, .mask = CLONE_THREAD, .value = CLONE_THREAD},
+    {.number = SYS_clone3}, /* see hide_clone3() */
+    {.number = SYS_getpid},
+    {.number = SYS_gettid},
+    {.number = SYS_rseq},
+    {.number = SYS_rt_sigaction},
+    {.number = SYS_sched_getaffinity},
+    {.number = SYS_sched_yield},
+    {.number = SYS_set_robust_list},
+    {.number = SYS_sigaltstack},
+    {.number = SYS_eventfd2},
+    /* Connections and DNS. */
+    {.number = SYS_socket, .argument = 0, .mask = ~0U, .value = AF_INET},
+    {.number = SYS_socket, .argument = 0, .mask = ~0U, .value = AF_INET6},
+    {.number = SYS_connect},
+    {.number = SYS_getpeername},
+    {.number = SYS_getsockopt},
+    {.number = SYS_setsockopt},
+    {.number = SYS_ioctl, .argument = 1, .mask = ~0U, .value = FIONREAD},
+    {.number = SYS_recvfrom},
+    {.number = SYS_sendto},
+    {.number = SYS_shutdown},
+    /* Where the kernel's vDSO does not serve them. */
+    {.number = SYS_gettimeofday},
+    {.number = SYS_time},
+};
+
+/* A filter cannot see the flags of clone3(2). Told that there is no such call, glibc uses clone(2),
+ * whose flags it can. */
+static int hide_clone3(struct error *err)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    bool ok = filter && seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_clone3, 0) == 0 &&
+              seccomp_load(filter) == 0;
+    seccomp_release(filter);
+    return ok ? 0 : error_set(err, "cannot apply the seccomp filter");
+}
+
+/* Each connection takes two. */
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+int sandbox_enter(struct error *err)
+{
+    allow_all_descriptors();
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
+        return error_errno(err, "cannot hide the gateway's memory from other processes");
+    if (confine_privileges(err) || confine_files(NULL, err) || hide_clone3(err) ||
+        confine_syscalls(rules, COUNT_OF(rules), CONFINE_EPERM, err))
+        return -1;
+    return 0;
+}

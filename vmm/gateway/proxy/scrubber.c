@@ -1,0 +1,241 @@
+#include "vmm/gateway/proxy/scrubber.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "vmm/gateway/proxy/encoding.h"
+#include "vmm/gateway/proxy/escapes.h"
+
+enum {
+    MIN_DERIVED = 8,   /* a shorter piece of base64 or hexadecimal would turn up by chance */
+    WINDOW_STEP = 512, /* the window is rounded up, so that it does not tell a secret's length */
+};
+
+/* The characters that start an escape and have an escape of their own. */
+static const char ambiguous[] = "%\\&";
+
+struct pattern {
+    char *text, *replacement;
+    size_t length;
+    unsigned ambiguous_marks; /* a bit for each of `ambiguous` that it holds */
+    struct pattern *next;
+};
+
+struct scrubber {
+    struct pattern *by_first_byte[UINT8_MAX + 1];
+    size_t window; /* no match is longer */
+};
+
+struct match {
+    const struct pattern *pattern;
+    size_t size;
+};
+
+struct scrubber *scrubber_new(void)
+{
+    return NEW(struct scrubber);
+}
+
+void scrubber_free(struct scrubber *scrubber)
+{
+    for (size_t i = 0; scrubber && i < COUNT_OF(scrubber->by_first_byte); i++) {
+        for (struct pattern *pattern; (pattern = scrubber->by_first_byte[i]); free(pattern)) {
+            scrubber->by_first_byte[i] = pattern->next;
+            free(pattern->text);
+            free(pattern->replacement);
+        }
+    }
+    free(scrubber);
+}
+
+static unsigned mark_of(uint8_t byte)
+{
+    const char *found = byte ? strchr(ambiguous, byte) : NULL;
+    return found ? 1U << (found - ambiguous) : 0;
+}
+
+static void add_pattern(struct scrubber *scrubber, const char *text, const char *replacement)
+{
+    struct pattern **first = &scrubber->by_first_byte[(uint8_t)text[0]];
+    struct pattern *pattern = NEW(struct pattern);
+    *pattern = (struct pattern){.text = alloc_text(text),
+                                .replacement = alloc_text(replacement),
+                                .length = strlen(text),
+                                .next = *first};
+    for (; *text; text++)
+        pattern->ambiguous_marks |= mark_of((uint8_t)*text);
+    *first = pattern;
+    scrubber->window =
+        MAX(scrubber->window, roundup(ESCAPE_MAX_GROWTH * pattern->length, WINDOW_STEP));
+}
+
+/* The base64 digits that `text` alone decides when `shift` other bytes come before it. */
+static char *base64_core(const char *text, size_t shift)
+{
+    AUTO_FREE char *shifted = alloc_format("%*s%s", (int)shift, "", text);
+    AUTO_BUFFER struct buffer digits = {0};
+    size_t length = strlen(shifted);
+    base64_encode(&digits, shifted, length);
+    digits.length = 8 * length / 6;
+    return alloc_text(buffer_text(&digits) + MIN((8 * shift + 5) / 6, digits.length));
+}
+
+static bool to_url_alphabet(char *digits)
+{
+    bool changed = false;
+    for (; (digits = strpbrk(digits, "+/")); changed = true)
+        *digits = *digits == '+' ? '-' : '_';
+    return changed;
+}
+
+static void add_base64(struct scrubber *scrubber, const char *secret, const char *placeholder)
+{
+    /* Padded so that what follows it still decodes. */
+    size_t padding = (strlen(secret) % 3 + 3 - strlen(placeholder) % 3) % 3;
+    AUTO_FREE char *padded = alloc_format("%s%.*s", placeholder, (int)padding, "--");
+    for (size_t shift = 0; shift < 3; shift++) {
+        AUTO_FREE char *core = base64_core(secret, shift);
+        AUTO_FREE char *replacement = base64_core(padded, shift);
+        if (strlen(core) < MIN_DERIVED)
+            continue;
+        add_pattern(scrubber, core, replacement);
+        if (to_url_alphabet(core))
+            add_pattern(scrubber, core, replacement);
+    }
+}
+
+static char *hex_of(const char *text)
+{
+    char *digits = alloc_zeroed(2 * strlen(text) + 1, 1);
+    text_hex(digits, text, strlen(text));
+    return digits;
+}
+
+static void add_hex(struct scrubber *scrubber, const char *secret, const char *placeholder)
+{
+    AUTO_FREE char *digits = hex_of(secret);
+    AUTO_FREE char *replacement = hex_of(placeholder);
+    if (strlen(digits) < MIN_DERIVED)
+        return;
+    add_pattern(scrubber, digits, replacement);
+    for (char *at = digits; *at; at++)
+        *at = (char)toupper(*at);
+    add_pattern(scrubber, digits, replacement);
+}
+
+void scrubber_add(struct scrubber *scrubber, const char *secret, const char *placeholder)
+{
+    if (!*secret)
+        return;
+    add_pattern(scrubber, secret, placeholder);
+    add_base64(scrubber, secret, placeholder);
+    add_hex(scrubber, secret, placeholder);
+}
+
+/* Matches one character or escape. Returns the bytes of text used, and moves *wanted on. */
+static size_t match_one(const char **wanted, unsigned escaped_marks, const uint8_t *text,
+                        size_t length)
+{
+    uint8_t byte = (uint8_t) * *wanted;
+    if (text[0] == byte && !(escaped_marks && (escaped_marks & mark_of(byte)))) {
+        ++*wanted;
+        return 1;
+    }
+    struct escape readings[ESCAPE_MAX_READINGS];
+    for (size_t i = escape_read(text, length, readings); i-- > 0;) {
+        const struct escape *reading = &readings[i];
+        if (reading->bytes[0] == byte &&
+            strncmp(*wanted, (const char *)reading->bytes, reading->length) == 0) {
+            *wanted += reading->length;
+            return reading->size;
+        }
+    }
+    return 0;
+}
+
+static size_t match_all(const char *wanted, unsigned escaped_marks, const uint8_t *text,
+                        size_t length)
+{
+    size_t used = 0;
+    while (*wanted) {
+        size_t size =
+            used < length ? match_one(&wanted, escaped_marks, text + used, length - used) : 0;
+        if (size == 0)
+            return 0;
+        used += size;
+    }
+    return used;
+}
+
+/* "%25" may be a '%' of the secret, or three of its characters. An encoder escapes every '%' or
+ * none, so trying each choice for the whole secret needs no backtracking. */
+static void try_patterns(const struct pattern *pattern, const uint8_t *text, size_t length,
+                         struct match *longest)
+{
+    for (; pattern; pattern = pattern->next) {
+        for (unsigned marks = 0; marks <= pattern->ambiguous_marks; marks++) {
+            if (marks & ~pattern->ambiguous_marks)
+                continue;
+            size_t size = match_all(pattern->text, marks, text, length);
+            if (size > longest->size)
+                *longest = (struct match){pattern, size};
+        }
+    }
+}
+
+static struct match match_at(const struct scrubber *scrubber, const uint8_t *text, size_t length)
+{
+    struct match longest = {0};
+    struct escape readings[ESCAPE_MAX_READINGS];
+    try_patterns(scrubber->by_first_byte[text[0]], text, length, &longest);
+    for (size_t i = escape_read(text, length, readings); i-- > 0;)
+        try_patterns(scrubber->by_first_byte[readings[i].bytes[0]], text, length, &longest);
+    return longest;
+}
+
+/* Every match that starts before the offset returned ends within the input. */
+static size_t settled_length(const struct scrubber *scrubber, const struct buffer *input)
+{
+    size_t end = input->length;
+    while (end > 0 && input->length - end < scrubber->window &&
+           (input->data[end - 1] >= ' ' || input->data[end - 1] == '\t'))
+        end--;
+    return end;
+}
+
+void scrubber_run(const struct scrubber *scrubber, struct buffer *input, bool last,
+                  struct buffer *out)
+{
+    size_t settled = last ? input->length : settled_length(scrubber, input);
+    size_t copied = 0;
+    size_t at = 0;
+    if (settled == 0)
+        return;
+    while (at < settled) {
+        const uint8_t *text = input->data + at;
+        struct match match = {0};
+        if (scrubber->by_first_byte[*text] || escape_can_start(*text))
+            match = match_at(scrubber, text, input->length - at);
+        if (!match.pattern) {
+            at++;
+            continue;
+        }
+        buffer_append(out, input->data + copied, at - copied);
+        buffer_append(out, match.pattern->replacement, strlen(match.pattern->replacement));
+        copied = at += match.size;
+    }
+    buffer_append(out, input->data + copied, at - copied);
+    buffer_consume(input, at);
+}
+
+void scrubber_run_text(const struct scrubber *scrubber, char **text)
+{
+    AUTO_BUFFER struct buffer input = {0};
+    AUTO_BUFFER struct buffer out = {0};
+    buffer_append(&input, *text, strlen(*text));
+    scrubber_run(scrubber, &input, true, &out);
+    free(*text);
+    *text = alloc_text(buffer_text(&out));
+}

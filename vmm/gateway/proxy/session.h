@@ -1,0 +1,40 @@
+/* One attached session, as its connections' threads share it: what it may do, and how much. */
+#pragma once
+
+#include "vmm/gateway/proxy/gateway.h"
+#include "vmm/gateway/proxy/stream.h"
+
+#define DEFAULT_CONNECTIONS 256
+#define DEFAULT_CONNECTIONS_PER_SECOND 1000
+
+/* A token bucket that holds one second's worth. */
+struct rate {
+    uint64_t per_second; /* 0: no limit */
+    atomic_uint_least64_t full_at_ns;
+};
+
+struct session {
+    struct gateway *gateway;
+    uint32_t number;
+    atomic_bool read_only, detached;
+    int cancel; /* readable once it is detached */
+    unsigned max_connections;
+    struct rate connection_rate, request_rate;
+    atomic_uint connections, requests;
+    struct traffic traffic;
+    atomic_uint references;
+};
+
+/* The caller holds the first reference, and gives it up with session_detach(). */
+struct session *session_new(struct gateway *gateway, uint32_t number, bool read_only,
+                            struct error *err);
+/* Makes its connections end. */
+void session_detach(struct session *session);
+
+/* Counts a new connection, which holds a reference, unless that would pass a limit. Only the main
+ * thread opens; any closes. */
+int session_open_connection(struct session *session, struct error *err);
+void session_close_connection(struct session *session);
+
+/* Takes one token, if there is one. */
+bool rate_allows(struct rate *rate, uint64_t now_ns);
