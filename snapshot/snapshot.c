@@ -27,10 +27,12 @@ int snapshot_open(struct snapshot *snapshot, int fd, struct error *err)
         return error_set(err, "it %s: it has %ju bytes, and should have %ju",
                          size < end ? "is cut off" : "was altered", (uintmax_t)size,
                          (uintmax_t)end);
-    snapshot->fd = fd;
     memcpy(snapshot->note, start + FORMAT_HEADER_SIZE, header->note_length);
     snapshot->note[header->note_length] = '\0';
-    return format_check_crc(snapshot->note, header->note_length, header->note_crc, "note", err);
+    if (format_check_crc(snapshot->note, header->note_length, header->note_crc, "note", err))
+        return -1;
+    snapshot->fd = fd;
+    return 0;
 }
 
 int snapshot_read_state(const struct snapshot *snapshot, struct buffer *out, struct error *err)
