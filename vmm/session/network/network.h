@@ -1,0 +1,17 @@
+/* What the other parts may ask of a session's network. */
+#pragma once
+
+#include "vmm/protocol/egress/credentials.h"
+#include "vmm/session/session.h"
+
+/* They only rise. A refusal is reported before the guest learns of it, so compare them from before
+ * and after an action. A guest decides what they are, so they are not for a sealed agent to read. */
+struct network_counters {
+    uint64_t blocked;        /* names, connections and requests that the spec does not allow */
+    uint64_t blocked_writes; /* requests refused only because the session is read-only */
+};
+
+struct network_counters network_counters(const struct session *session);
+
+/* What to type into a page in place of the credential `name`. False if the spec has none. */
+bool network_placeholder(const struct session *session, const char *name, struct placeholder *out);
