@@ -104,6 +104,12 @@ static bool window_admits(struct denial_window *window, const char *event, const
     return true;
 }
 
+uint32_t audit_denial_count(const json_t *details)
+{
+    int64_t count = json_integer_at(details, "count", 1);
+    return count > 0 && count <= UINT32_MAX ? (uint32_t)count : 1;
+}
+
 void audit_denial(struct audit *audit, const char *event, json_t *details)
 {
     AUTO_JSON json_t *owned = details;
@@ -111,8 +117,8 @@ void audit_denial(struct audit *audit, const char *event, json_t *details)
     if (window_admits(&audit->window, event, owned) &&
         append_record(audit, event, owned, &ignored) == 0)
         return;
-    json_object_set_new(audit->counted, event,
-                        json_integer(json_integer_at(audit->counted, event, 0) + 1));
+    int64_t so_far = MIN(json_integer_at(audit->counted, event, 0), INT64_MAX / 2);
+    json_object_set_new(audit->counted, event, json_integer(so_far + audit_denial_count(owned)));
 }
 
 int audit_sync(struct audit *audit, struct error *err)

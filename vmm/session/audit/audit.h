@@ -30,6 +30,8 @@ int audit_record(struct audit *audit, const char *event, json_t *details, struct
  * counted show as one "denials.counted" record, before the next record or on audit_flush(). */
 void audit_denial(struct audit *audit, const char *event, json_t *details);
 int audit_flush(struct audit *audit, struct error *err);
+/* How many denials `details` stands for: its "count", or 1. */
+uint32_t audit_denial_count(const json_t *details);
 
 /* Flushes, and waits for the disk. */
 int audit_sync(struct audit *audit, struct error *err);

@@ -1,0 +1,10 @@
+session_sources += files(
+  'card.c',
+  'events.c',
+  'gateway.c',
+  'key.c',
+  'mint.c',
+  'part.c',
+  'secrets.c',
+  'trust.c',
+)

@@ -1,0 +1,89 @@
+/* A client reads its trusted CAs before it connects, Node as early as its start, so the CA goes in
+ * before the session serves its first request. */
+#include "base/clock.h"
+#include "vmm/protocol/egress/guest_trust.h"
+#include "vmm/protocol/guest_messages.h"
+#include "vmm/session/network/state.h"
+
+#define TRUST_TIMEOUT_MS 30000
+#define MOST_QUOTED 200
+
+enum guest_trust trust_wanted(const struct session *session)
+{
+    const struct network_tree *network = session->tree->network;
+    /* A guest that can reach nothing meets no certificate. */
+    if (!network->has_egress)
+        return session->network->trust;
+    if (network->opens_tls || session->read_only || session->network->trust == TRUST_TREE_CA)
+        return TRUST_TREE_CA;
+    return TRUST_NO_CA;
+}
+
+void trust_set_environment(struct tree *tree)
+{
+    static const char *const names[] = {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE",
+                                        "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!json_object_get(tree->environment, names[i]))
+            json_object_set_new(tree->environment, names[i], json_string(GUEST_CA_BUNDLE));
+    }
+}
+
+void trust_cancel(struct session *session)
+{
+    struct network_session *network = session->network;
+    if (network->trust_job)
+        job_abandon(network->trust_job);
+    timer_free(network->trust_deadline);
+    network->trust_job = NULL;
+    network->trust_deadline = NULL;
+}
+
+static void fail(struct session *session, const char *cause, size_t length)
+{
+    struct error err;
+    error_set(&err, "cannot change the CA that the guest trusts: %.*s",
+              (int)MIN(length, MOST_QUOTED), cause);
+    network_fail(session, &err);
+}
+
+static void on_done(void *context, const struct job_result *result)
+{
+    struct session *session = context;
+    const struct buffer *complaint = &result->output[1];
+    session->network->trust_job = NULL;
+    trust_cancel(session);
+    if (result->failure) {
+        fail(session, result->failure->text, MOST_QUOTED);
+    } else if (result->status != 0 && complaint->length > 0) {
+        fail(session, (const char *)complaint->data, complaint->length - 1);
+    } else if (result->status != 0) {
+        fail(session, "carrel-init was killed", MOST_QUOTED);
+    } else {
+        session->network->trust = trust_wanted(session);
+        network_proceed(session);
+    }
+}
+
+static void on_deadline(void *context)
+{
+    trust_cancel(context);
+    fail(context, "it took too long", MOST_QUOTED);
+}
+
+int trust_update(struct session *session, struct error *err)
+{
+    struct network_session *network = session->network;
+    if (network->trust_job)
+        return 0;
+    const char *ca = trust_wanted(session) == TRUST_TREE_CA ? session->tree->network->ca : "";
+    AUTO_JSON json_t *arguments = json_pack("[sss]", GUEST_PROGRAMS "/carrel-init", "trust", ca);
+    struct job_plan plan = {
+        .arguments = arguments, .output = JOB_CAPTURED, .done = on_done, .context = session};
+    network->trust_job = job_start(session, &plan, err);
+    if (!network->trust_job)
+        return -1;
+    network->trust_deadline = timer_new(session->tree->loop, on_deadline, session);
+    timer_start(network->trust_deadline, clock_scaled(TRUST_TIMEOUT_MS));
+    return 0;
+}
