@@ -40,7 +40,7 @@ struct bus_config {
 };
 
 enum bus_slot_kind {
-    BUS_SLOT_SERIAL,  /* "ns16550a"; the address is an I/O port */
+    BUS_SLOT_SERIAL,  /* a PC's first serial port; the address is an I/O port */
     BUS_SLOT_VMGENID, /* "microsoft,vmgenid"; the address is in guest memory */
     BUS_SLOT_VIRTIO,  /* "virtio,mmio" */
 };

@@ -13,3 +13,7 @@ suites += {'devices': {'dependencies': [devices], 'sources': files(
   'test_vsock.c',
   'test_vsock_restore.c',
 )}}
+
+if static
+  executable('exerciser', 'exerciser.c', include_directories: root, pie: false, link_args: '-static')
+endif

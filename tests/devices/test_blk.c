@@ -15,8 +15,6 @@ enum {
     VOLUME
 };
 
-TestSuite(blk, .timeout = 120);
-
 static uint8_t request(struct driver *driver, uint32_t type, uint64_t sector, uint32_t length)
 {
     struct virtio_blk_outhdr *header = rig_at(driver->rig, HEADER);

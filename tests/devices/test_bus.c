@@ -4,8 +4,6 @@
 
 #include "tests/devices/vsock_driver.h"
 
-TestSuite(bus, .timeout = 120);
-
 static const struct piece entropy = {RIG_HIGH_ADDRESS, 16, true};
 
 /* A guest keeps the layout that it booted with, so changing this breaks every snapshot. */

@@ -13,8 +13,6 @@ enum {
     TX
 };
 
-TestSuite(net, .timeout = 120);
-
 /* Frame number N holds the pattern from offset N. */
 static uint8_t *guest_sends(struct driver *driver, struct virtio_net_hdr_v1 header, size_t number,
                             size_t length)

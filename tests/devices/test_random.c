@@ -7,8 +7,6 @@
 
 #include "tests/devices/vsock_driver.h"
 
-TestSuite(random, .timeout = 240);
-
 static const char *const kinds[] = {"vsock", "net", "rng", "balloon", "blk"};
 
 static void assert_still_works(struct rig *rig)

@@ -2,8 +2,6 @@
 
 #include "tests/devices/rig.h"
 
-TestSuite(serial, .timeout = 120);
-
 static uint8_t in(struct rig *rig, uint16_t offset)
 {
     uint8_t value;

@@ -2,8 +2,6 @@
 
 #include "tests/devices/driver.h"
 
-TestSuite(transport, .timeout = 120);
-
 static const struct piece entropy = {RIG_HIGH_ADDRESS, 16, true};
 
 Test(transport, each_device_identifies_itself)

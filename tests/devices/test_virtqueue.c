@@ -10,8 +10,6 @@
 #define DATA RIG_HIGH_ADDRESS
 #define TABLE (RIG_HIGH_ADDRESS + MIB + 1) /* it need not be aligned */
 
-TestSuite(virtqueue, .timeout = 120);
-
 static const struct piece entropy = {DATA, 16, true};
 
 static void offer_table(struct driver *driver, const struct vring_desc *table, size_t count)

@@ -10,8 +10,6 @@
 #define RCV VIRTIO_VSOCK_SHUTDOWN_RCV
 #define CHUNK (32 * KIB)
 
-TestSuite(vsock, .timeout = 120);
-
 static struct link guest_dials(struct guest *guest, uint32_t guest_port)
 {
     struct link link = {.host_port = 80, .guest_port = guest_port, .window = GUEST_WINDOW};

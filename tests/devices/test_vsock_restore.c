@@ -2,8 +2,6 @@
 
 #include "tests/devices/vsock_driver.h"
 
-TestSuite(vsock_restore, .timeout = 120);
-
 Test(vsock_restore, old_connection_is_reset_before_a_new_one_is_requested)
 {
     AUTO_RIG struct rig *rig = rig_new();
