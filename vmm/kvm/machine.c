@@ -94,7 +94,7 @@ static int boot(struct machine *machine, int kernel, int initramfs, const char *
     if (boot_describe_machine(memory, &plan, err) || make_vm(machine, err))
         return -1;
     for (uint32_t i = 0; i < plan.cpus; i++) {
-        if (boot_prepare_cpu(machine->vm.vcpus[i], err))
+        if (boot_prepare_cpu(machine->vm.vcpus[i], &machine->cpuid, err))
             return -1;
     }
     return boot_enter(machine->vm.vcpus[0], memory, plan.kernel.entry, err);

@@ -86,8 +86,12 @@ int boot_describe_machine(const struct guest_memory *memory, const struct boot_p
     return 0;
 }
 
-int boot_prepare_cpu(int vcpu, struct error *err)
+int boot_prepare_cpu(int vcpu, const struct cpuid *cpuid, struct error *err)
 {
+    /* Linux sets XCR0 to this itself, but an emulated host may not tell KVM that it has. */
+    struct kvm_xcrs xcrs = {.nr_xcrs = 1, .xcrs = {{.value = cpuid_xsave_components(cpuid)}}};
+    if (xcrs.xcrs[0].value && ioctl(vcpu, KVM_SET_XCRS, &xcrs))
+        return error_errno(err, "cannot turn on a vCPU's vector registers");
     struct kvm_msr_entry misc = {.index = MSR_MISC_ENABLE, .data = MISC_ENABLE_USUAL};
     return msrs_write(vcpu, &misc, 1, err);
 }

@@ -3,6 +3,7 @@
 
 #include "devices/bus.h"
 #include "vmm/kvm/loader.h"
+#include "vmm/kvm/x86/cpuid.h"
 
 struct boot_plan {
     struct loaded_kernel kernel;
@@ -17,7 +18,7 @@ int boot_describe_machine(const struct guest_memory *memory, const struct boot_p
                           struct error *err);
 
 /* Sets what firmware would on every CPU. */
-int boot_prepare_cpu(int vcpu, struct error *err);
+int boot_prepare_cpu(int vcpu, const struct cpuid *cpuid, struct error *err);
 /* Puts a vCPU at `entry` in 64-bit mode, with the first 4 GiB mapped one to one. */
 int boot_enter(int vcpu, const struct guest_memory *memory, uint64_t entry, struct error *err);
 

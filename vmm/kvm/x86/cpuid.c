@@ -15,6 +15,7 @@
 #define LEAF_SIZES 0x80000008
 
 #define FEATURE_TSC_DEADLINE (1U << 24)
+#define FEATURE_XSAVE (1U << 26)
 #define FEATURE_HYPERVISOR (1U << 31)
 #define FEATURE_SEVERAL_CORES (1U << 28)
 
@@ -153,6 +154,12 @@ int cpuid_check(const struct cpuid *guest, const struct cpuid *offer, struct err
         return error_set(err, "the snapshot uses CPU features that this host lacks: %s",
                          (const char *)names.data);
     return 0;
+}
+
+uint32_t cpuid_xsave_components(const struct cpuid *cpuid)
+{
+    bool has_xsave = find(cpuid, LEAF_FEATURES, 0)->regs[CPUID_ECX] & FEATURE_XSAVE;
+    return has_xsave ? find(cpuid, LEAF_XSAVE, 0)->regs[CPUID_EAX] : 0;
 }
 
 static void add_topology(struct kvm_cpuid_entry2 *entry, uint32_t index, uint32_t cpus)

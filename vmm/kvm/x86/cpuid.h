@@ -28,6 +28,9 @@ void cpuid_filter(const struct kvm_cpuid_entry2 *supported, size_t count, struct
 /* Fails, naming them, if `guest` has features that `offer` lacks. */
 int cpuid_check(const struct cpuid *guest, const struct cpuid *offer, struct error *err);
 
+/* As a value for XCR0; 0 without XSAVE. */
+uint32_t cpuid_xsave_components(const struct cpuid *cpuid);
+
 /* What vCPU `index` of `cpus` sees: one package, a core for each. Returns the count of entries. */
 #define CPUID_MAX_ENTRIES (CPUID_MAX_LEAVES + 3)
 uint32_t cpuid_for_vcpu(const struct cpuid *cpuid, uint32_t index, uint32_t cpus,
