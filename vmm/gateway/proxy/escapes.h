@@ -13,5 +13,5 @@ struct escape {
 };
 
 bool escape_can_start(uint8_t byte);
-/* Each way to read the start of `text` as an escape. Returns how many there are. */
+/* Each way to read the start of `text` as an escape. Returns how many there are, shortest first. */
 size_t escape_read(const uint8_t *text, size_t length, struct escape out[ESCAPE_MAX_READINGS]);

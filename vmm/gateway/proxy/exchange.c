@@ -15,6 +15,7 @@ struct exchange {
     struct connection *connection;
     struct http_reader request;
     bool reuses_server, request_sent;
+    struct aws_chunks chunks;
     struct echo echo;
     struct response response;
 };
@@ -97,8 +98,15 @@ static int pass_request_body(struct exchange *exchange)
         return 0;
     if (read_request(exchange))
         return -1;
+    struct error err;
+    AUTO_BUFFER struct buffer signed_afresh = {0};
+    struct buffer *piece = exchange->chunks.wanted ? &signed_afresh : &request->body;
+    if (exchange->chunks.wanted &&
+        aws_chunks_run(&exchange->chunks, &request->body, request->complete, piece, &err))
+        return refuse(exchange->connection, REFUSED_SIGNING, "cannot sign the request: %s",
+                      err.text);
     AUTO_BUFFER struct buffer framed = {0};
-    http_write_body(&framed, &request->head, &request->body, request->complete);
+    http_write_body(&framed, &request->head, piece, request->complete);
     stream_write_buffer(server, &framed);
     exchange->request_sent = request->complete;
     return 0;
@@ -140,7 +148,8 @@ static int forward(struct exchange *exchange)
     connection->session->requests++;
     bool failed = admit_request(connection, &request->head) || gather_body(exchange) ||
                   reach_server(exchange) || record_request(exchange) ||
-                  inject_credentials(connection, request, &exchange->echo) || relay(exchange);
+                  inject_credentials(connection, request, &exchange->echo, &exchange->chunks) ||
+                  relay(exchange);
     connection->session->requests--;
     return failed ? -1 : 0;
 }

@@ -8,8 +8,6 @@
 #include "vmm/gateway/proxy/swap.h"
 #include "vmm/protocol/egress/credentials.h"
 
-#define CHUNK_SIGNING "STREAMING-AWS4-"
-
 enum place {
     PLACE_HEADER,
     PLACE_COOKIE,
@@ -135,11 +133,6 @@ static char *payload_of(struct connection *connection, const struct http_reader 
                         const struct sigv4_scope *scope)
 {
     const char *declared = http_get(&request->head, SIGV4_PAYLOAD_FIELD);
-    if (declared && strncmp(declared, CHUNK_SIGNING, strlen(CHUNK_SIGNING)) == 0) {
-        refuse(connection, REFUSED_SIGNING,
-               "the client signs each chunk; turn off its chunked encoding or payload signing");
-        return NULL;
-    }
     if (declared)
         return alloc_text(declared);
     if (request->complete) {
@@ -165,7 +158,8 @@ static int check_scope(struct connection *connection, const json_t *credential,
 }
 
 static int inject_signature(struct connection *connection, struct http_reader *request,
-                            const json_t *credential, const struct sigv4_scope *scope)
+                            const json_t *credential, const struct sigv4_scope *scope,
+                            struct aws_chunks *chunks)
 {
     AUTO_FREE char *secret = vault_get(connection->gateway->vault, name_of(credential));
     AUTO_FREE char *payload = payload_of(connection, request, scope);
@@ -176,7 +170,8 @@ static int inject_signature(struct connection *connection, struct http_reader *r
     struct aws_keys keys = {.id = json_text_at(parts, "AccessKeyId", ""),
                             .secret = json_text_at(parts, "SecretAccessKey", ""),
                             .token = json_text_at(parts, "SessionToken", "")};
-    sigv4_sign(&request->head, &keys, scope, payload, time(NULL));
+    chunks->chain = sigv4_sign(&request->head, &keys, scope, payload, time(NULL));
+    chunks->wanted = strncmp(payload, AWS_CHUNKS_PAYLOAD, strlen(AWS_CHUNKS_PAYLOAD)) == 0;
     return 0;
 }
 
@@ -243,7 +238,7 @@ static const json_t *find_signer(const struct connection *connection, const stru
 }
 
 int inject_credentials(struct connection *connection, struct http_reader *request,
-                       struct echo *echo)
+                       struct echo *echo, struct aws_chunks *chunks)
 {
     if (!echo_is_possible(echo))
         return 0;
@@ -255,5 +250,5 @@ int inject_credentials(struct connection *connection, struct http_reader *reques
     if (!echo->spares_objects)
         ask_for_plain_answer(&request->head);
     /* A signature covers all the other edits, so it comes last. */
-    return signer ? inject_signature(connection, request, signer, &scope) : 0;
+    return signer ? inject_signature(connection, request, signer, &scope, chunks) : 0;
 }

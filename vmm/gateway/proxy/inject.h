@@ -1,6 +1,7 @@
 /* Putting real credentials into a request that has been admitted. */
 #pragma once
 
+#include "vmm/gateway/proxy/aws_chunks.h"
 #include "vmm/gateway/proxy/echo.h"
 #include "vmm/gateway/proxy/http_reader.h"
 
@@ -11,6 +12,6 @@
 bool inject_needs_body(const struct connection *connection, const struct http_head *head);
 
 /* Edits the request and records each use, or refuses. A body that is not complete is left alone.
- * `echo` learns what it needs to undo the edits. */
+ * `echo` learns what it needs to undo the edits, and `chunks` to sign the body as it passes. */
 int inject_credentials(struct connection *connection, struct http_reader *request,
-                       struct echo *echo);
+                       struct echo *echo, struct aws_chunks *chunks);

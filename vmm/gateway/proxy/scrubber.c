@@ -13,13 +13,25 @@ enum {
     WINDOW_STEP = 512, /* the window is rounded up, so that it does not tell a secret's length */
 };
 
-/* The characters that start an escape and have an escape of their own. */
-static const char ambiguous[] = "%\\&";
+/* Some characters both start an escape and have one. These are the choices that an encoder has for
+ * them. */
+enum {
+    ESCAPES_PERCENT = 1,
+    ESCAPES_PERCENT_TWICE = 2,
+    ESCAPES_BACKSLASH = 4,
+    ESCAPES_AMPERSAND = 8,
+};
+
+static const uint8_t choices_for[UINT8_MAX + 1] = {
+    ['%'] = ESCAPES_PERCENT | ESCAPES_PERCENT_TWICE,
+    ['\\'] = ESCAPES_BACKSLASH,
+    ['&'] = ESCAPES_AMPERSAND,
+};
 
 struct pattern {
     char *text, *replacement;
     size_t length;
-    unsigned ambiguous_marks; /* a bit for each of `ambiguous` that it holds */
+    unsigned choices; /* those that matter to it */
     struct pattern *next;
 };
 
@@ -50,12 +62,6 @@ void scrubber_free(struct scrubber *scrubber)
     free(scrubber);
 }
 
-static unsigned mark_of(uint8_t byte)
-{
-    const char *found = byte ? strchr(ambiguous, byte) : NULL;
-    return found ? 1U << (found - ambiguous) : 0;
-}
-
 static void add_pattern(struct scrubber *scrubber, const char *text, const char *replacement)
 {
     struct pattern **first = &scrubber->by_first_byte[(uint8_t)text[0]];
@@ -65,7 +71,7 @@ static void add_pattern(struct scrubber *scrubber, const char *text, const char 
                                 .length = strlen(text),
                                 .next = *first};
     for (; *text; text++)
-        pattern->ambiguous_marks |= mark_of((uint8_t)*text);
+        pattern->choices |= choices_for[(uint8_t)*text];
     *first = pattern;
     scrubber->window =
         MAX(scrubber->window, roundup(ESCAPE_MAX_GROWTH * pattern->length, WINDOW_STEP));
@@ -135,17 +141,18 @@ void scrubber_add(struct scrubber *scrubber, const char *secret, const char *pla
 }
 
 /* Matches one character or escape. Returns the bytes of text used, and moves *wanted on. */
-static size_t match_one(const char **wanted, unsigned escaped_marks, const uint8_t *text,
-                        size_t length)
+static size_t match_one(const char **wanted, unsigned chosen, const uint8_t *text, size_t length)
 {
     uint8_t byte = (uint8_t) * *wanted;
-    if (text[0] == byte && !(escaped_marks && (escaped_marks & mark_of(byte)))) {
+    if (text[0] == byte && !(chosen & choices_for[byte])) {
         ++*wanted;
         return 1;
     }
     struct escape readings[ESCAPE_MAX_READINGS];
-    for (size_t i = escape_read(text, length, readings); i-- > 0;) {
-        const struct escape *reading = &readings[i];
+    size_t count = escape_read(text, length, readings);
+    for (size_t i = 0; i < count; i++) {
+        const struct escape *reading =
+            &readings[chosen & ESCAPES_PERCENT_TWICE ? count - 1 - i : i];
         if (reading->bytes[0] == byte &&
             strncmp(*wanted, (const char *)reading->bytes, reading->length) == 0) {
             *wanted += reading->length;
@@ -155,13 +162,11 @@ static size_t match_one(const char **wanted, unsigned escaped_marks, const uint8
     return 0;
 }
 
-static size_t match_all(const char *wanted, unsigned escaped_marks, const uint8_t *text,
-                        size_t length)
+static size_t match_all(const char *wanted, unsigned chosen, const uint8_t *text, size_t length)
 {
     size_t used = 0;
     while (*wanted) {
-        size_t size =
-            used < length ? match_one(&wanted, escaped_marks, text + used, length - used) : 0;
+        size_t size = used < length ? match_one(&wanted, chosen, text + used, length - used) : 0;
         if (size == 0)
             return 0;
         used += size;
@@ -175,10 +180,10 @@ static void try_patterns(const struct pattern *pattern, const uint8_t *text, siz
                          struct match *longest)
 {
     for (; pattern; pattern = pattern->next) {
-        for (unsigned marks = 0; marks <= pattern->ambiguous_marks; marks++) {
-            if (marks & ~pattern->ambiguous_marks)
+        for (unsigned chosen = 0; chosen <= pattern->choices; chosen++) {
+            if (chosen & ~pattern->choices)
                 continue;
-            size_t size = match_all(pattern->text, marks, text, length);
+            size_t size = match_all(pattern->text, chosen, text, length);
             if (size > longest->size)
                 *longest = (struct match){pattern, size};
         }

@@ -154,30 +154,44 @@ static void hash_request(const struct http_head *head, bool is_s3, const char *p
     sigv4_hash(text.data, text.length, hex);
 }
 
-/* Each step's HMAC is the key for the next. */
-static void chain_hmacs(const char *secret, const char *const *steps, char hex[SIGV4_HEX_SIZE])
+static void hmac(const void *key, size_t key_length, const char *text,
+                 uint8_t out[SHA256_DIGEST_LENGTH])
 {
-    AUTO_BUFFER struct buffer key = {0};
-    buffer_format(&key, "AWS4%s", secret);
-    for (; *steps; steps++) {
-        uint8_t mac[SHA256_DIGEST_LENGTH] = {0};
-        HMAC(EVP_sha256(), key.data, (int)key.length, (const uint8_t *)*steps, strlen(*steps), mac,
-             NULL);
-        buffer_consume(&key, key.length);
-        buffer_append(&key, mac, sizeof(mac));
-    }
-    text_hex(hex, key.data, SHA256_DIGEST_LENGTH);
+    uint8_t mac[SHA256_DIGEST_LENGTH] = {0};
+    HMAC(EVP_sha256(), key, (int)key_length, (const uint8_t *)text, strlen(text), mac, NULL);
+    memcpy(out, mac, sizeof(mac));
 }
 
-void sigv4_sign(struct http_head *head, const struct aws_keys *keys,
-                const struct sigv4_scope *scope, const char *payload, time_t now)
+static struct sigv4_chain start_chain(const char *secret, const struct sigv4_scope *scope,
+                                      time_t now)
 {
+    struct sigv4_chain chain = {0};
     struct tm parts;
-    char moment[sizeof("20300131T120000Z")];
     char day[sizeof("20300131")];
-    strftime(moment, sizeof(moment), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
+    strftime(chain.moment, sizeof(chain.moment), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
     strftime(day, sizeof(day), "%Y%m%d", &parts);
-    http_set(head, "X-Amz-Date", moment);
+    snprintf(chain.range, sizeof(chain.range), "%s/%s/%s/aws4_request", day, scope->region,
+             scope->service);
+    AUTO_FREE char *first_key = alloc_format("AWS4%s", secret);
+    hmac(first_key, strlen(first_key), day, chain.key);
+    hmac(chain.key, sizeof(chain.key), scope->region, chain.key);
+    hmac(chain.key, sizeof(chain.key), scope->service, chain.key);
+    hmac(chain.key, sizeof(chain.key), "aws4_request", chain.key);
+    return chain;
+}
+
+static void sign_text(struct sigv4_chain *chain, const char *text)
+{
+    uint8_t mac[SHA256_DIGEST_LENGTH];
+    hmac(chain->key, sizeof(chain->key), text, mac);
+    text_hex(chain->signature, mac, sizeof(mac));
+}
+
+struct sigv4_chain sigv4_sign(struct http_head *head, const struct aws_keys *keys,
+                              const struct sigv4_scope *scope, const char *payload, time_t now)
+{
+    struct sigv4_chain chain = start_chain(keys->secret, scope, now);
+    http_set(head, "X-Amz-Date", chain.moment);
     http_remove(head, "X-Amz-Security-Token");
     if (*keys->token)
         http_add(head, "X-Amz-Security-Token", keys->token);
@@ -186,16 +200,19 @@ void sigv4_sign(struct http_head *head, const struct aws_keys *keys,
 
     AUTO_BUFFER struct buffer names = {0};
     char hash[SIGV4_HEX_SIZE];
-    char signature[SIGV4_HEX_SIZE];
     hash_request(head, sigv4_is_s3(scope), payload, &names, hash);
-    AUTO_FREE char *range =
-        alloc_format("%s/%s/%s/aws4_request", day, scope->region, scope->service);
-    AUTO_FREE char *text = alloc_format(ALGORITHM "\n%s\n%s\n%s", moment, range, hash);
-    chain_hmacs(keys->secret,
-                (const char *[]){day, scope->region, scope->service, "aws4_request", text, NULL},
-                signature);
+    AUTO_FREE char *text = alloc_format(ALGORITHM "\n%s\n%s\n%s", chain.moment, chain.range, hash);
+    sign_text(&chain, text);
     AUTO_FREE char *value =
         alloc_format(ALGORITHM " Credential=%s/%s, " SIGNED_HEADERS "%s, Signature=%s", keys->id,
-                     range, buffer_text(&names), signature);
+                     chain.range, buffer_text(&names), chain.signature);
     http_set(head, "Authorization", value);
+    return chain;
+}
+
+void sigv4_extend(struct sigv4_chain *chain, const char *kind, const char *hashes)
+{
+    AUTO_FREE char *text = alloc_format(ALGORITHM "-%s\n%s\n%s\n%s\n%s", kind, chain->moment,
+                                        chain->range, chain->signature, hashes);
+    sign_text(chain, text);
 }

@@ -149,12 +149,13 @@ static bool swap_urlencoded(struct buffer *body, const struct swap *swap)
  * to the next, so that the same lines inside another part's content are not taken for it. */
 static bool swap_multipart(const char *type, struct buffer *body, const struct swap *swap)
 {
-    const char *boundary = strcasestr(type, "boundary=");
-    if (!boundary || strcasestr(boundary + 1, "boundary="))
+    const char *boundary = type + strlen(MULTIPART);
+    boundary += strspn(boundary, "; ");
+    if (strncasecmp(boundary, "boundary=", strlen("boundary=")) != 0 || strchr(boundary, ';'))
         return false;
     boundary += strlen("boundary=");
     boundary += *boundary == '"';
-    AUTO_FREE char *delimiter = alloc_format("\r\n--%.*s", (int)strcspn(boundary, "\";"), boundary);
+    AUTO_FREE char *delimiter = alloc_format("\r\n--%.*s", (int)strcspn(boundary, "\""), boundary);
     AUTO_FREE char *opening = alloc_format(
         "%s\r\nContent-Disposition: form-data; name=\"%s\"\r\n\r\n", delimiter, swap->place);
     AUTO_FREE char *old = alloc_format("%s%s%s", opening, swap->placeholder, delimiter);

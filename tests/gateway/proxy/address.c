@@ -1,0 +1,64 @@
+#include "vmm/gateway/proxy/address.h"
+
+#include "tests/gateway/proxy/support.h"
+
+static const char *refusal_of(const char *text)
+{
+    struct address address;
+    cr_assert(address_parse(text, &address), "%s", text);
+    return address_refusal(&address);
+}
+
+static void expect_in_every_form(const char *ipv4, bool refused)
+{
+    static const char *const prefixes[] = {"", "::ffff:", "64:ff9b::"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        AUTO_FREE char *text = alloc_format("%s%s", prefixes[i], ipv4);
+        cr_expect_eq(refusal_of(text) != NULL, refused, "%s", text);
+    }
+}
+
+Test(address, ipv4_that_is_not_public_is_refused_in_every_form)
+{
+    static const char *const refused[] = {
+        "0.0.0.0",         "0.1.2.3",         "10.0.0.0",        "10.255.255.255",
+        "100.64.0.0",      "100.100.100.200", "100.127.255.255", "127.0.0.1",
+        "127.255.255.255", "168.63.129.16",   "169.254.169.254", "172.16.0.0",
+        "172.31.255.255",  "192.0.0.192",     "192.168.0.1",     "198.18.0.1",
+        "198.19.255.255",  "224.0.0.1",       "239.255.255.255", "255.255.255.255"};
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        expect_in_every_form(refused[i], true);
+}
+
+Test(address, neighbours_of_those_ranges_are_public)
+{
+    static const char *const public[] = {"1.0.0.0",        "9.255.255.255",   "11.0.0.0",
+                                         "100.63.255.255", "100.128.0.0",     "126.255.255.255",
+                                         "128.0.0.0",      "169.253.255.255", "169.255.0.0",
+                                         "172.15.255.255", "172.32.0.0",      "192.167.255.255",
+                                         "192.169.0.0",    "198.20.0.0",      "223.255.255.255"};
+    for (size_t i = 0; i < COUNT_OF(public); i++)
+        expect_in_every_form(public[i], false);
+}
+
+Test(address, only_global_ipv6_is_public)
+{
+    static const char *const refused[] = {
+        "::",      "::1",         "::127.0.0.1",   "::ffff:0:10.0.0.1", "64:ff9b:1::1",  "100::1",
+        "2001::1", "2001:db8::1", "2002:7f00:1::", "fc00::1",           "fd00:ec2::254", "fe80::1",
+        "fec0::1", "ff02::1"};
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        cr_expect_not_null(refusal_of(refused[i]), "%s", refused[i]);
+    cr_expect_null(refusal_of("2001:200::1"));
+    cr_expect_null(refusal_of("2a00::1"));
+}
+
+Test(address, mapped_form_connects_as_the_ipv4_that_was_checked)
+{
+    struct address address;
+    struct sockaddr_storage socket_address;
+    cr_assert(address_parse("::ffff:11.2.3.4", &address));
+    cr_expect_str_eq(address_show(&address).text, "11.2.3.4");
+    cr_expect_eq(address_to_socket(&address, 80, &socket_address), sizeof(struct sockaddr_in));
+    cr_expect_eq(socket_address.ss_family, AF_INET);
+}

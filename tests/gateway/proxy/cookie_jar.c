@@ -1,0 +1,77 @@
+#include "vmm/gateway/proxy/cookie_jar.h"
+
+#include "tests/gateway/proxy/support.h"
+
+#define SPEC "{'hold_cookies': [{'host': '*.test', 'name': 'sid'}]}"
+
+static const struct cookie_site login = {"login.shop.test", true};
+
+/* The name and value that the guest is given. */
+static char *set_cookie(struct cookie_jar *jar, const char *value)
+{
+    struct http_head head = {0};
+    http_add(&head, "Set-Cookie", value);
+    jar_hold(jar, &login, &head);
+    const char *given = head.field_count ? head.fields[0].value : "";
+    char *pair = alloc_format("%.*s", (int)strcspn(given, ";"), given);
+    http_head_free(&head);
+    return pair;
+}
+
+static bool is_released(struct cookie_jar *jar, const char *pair, const char *host, bool secure)
+{
+    struct http_head head = {0};
+    http_add(&head, "Cookie", pair);
+    json_decref(jar_release(jar, &(struct cookie_site){host, secure}, &head));
+    bool changed = strcmp(head.fields[0].value, pair) != 0;
+    http_head_free(&head);
+    return changed;
+}
+
+Test(cookie_jar, value_goes_only_where_the_cookie_belongs)
+{
+    AUTO_JSON json_t *spec = checked_spec(SPEC);
+    struct cookie_jar *jar = jar_new(spec, NULL);
+    AUTO_FREE char *own = set_cookie(jar, "sid=1");
+    AUTO_FREE char *shared = set_cookie(jar, " sid = 2 ; domain=.Shop.test");
+    AUTO_FREE char *foreign = set_cookie(jar, "sid=3; Domain=other.test");
+    cr_expect(is_released(jar, own, login.host, true));
+    cr_expect_not(is_released(jar, own, login.host, false));
+    cr_expect_not(is_released(jar, own, "www.shop.test", true));
+    cr_expect(is_released(jar, shared, "www.shop.test", true));
+    cr_expect_not(is_released(jar, shared, "xshop.test", true));
+    cr_expect_not(is_released(jar, foreign, "other.test", true));
+    AUTO_FREE char *renamed = alloc_format("note%s", strchr(own, '='));
+    cr_expect_not(is_released(jar, renamed, login.host, true));
+    jar_free(jar);
+}
+
+Test(cookie_jar, deletion_passes_and_what_cannot_be_kept_does_not)
+{
+    AUTO_JSON json_t *spec = checked_spec(SPEC);
+    struct cookie_jar *jar = jar_new(spec, NULL);
+    AUTO_FREE char *deleted = set_cookie(jar, "sid=; Max-Age=0");
+    AUTO_FREE char *huge = alloc_format("sid=%0*d", (int)JAR_MAX_COOKIE, 1);
+    AUTO_FREE char *too_long = set_cookie(jar, huge);
+    AUTO_FREE char *not_utf8 = set_cookie(jar, "sid=\xff");
+    cr_expect_str_eq(deleted, "sid=");
+    cr_expect_str_empty(too_long);
+    cr_expect_str_empty(not_utf8);
+    jar_free(jar);
+}
+
+Test(cookie_jar, full_jar_forgets_what_is_not_in_use)
+{
+    AUTO_JSON json_t *spec = checked_spec(SPEC);
+    struct cookie_jar *jar = jar_new(spec, NULL);
+    AUTO_FREE char *used = set_cookie(jar, "sid=used");
+    AUTO_FREE char *unused = set_cookie(jar, "sid=unused");
+    cr_assert(is_released(jar, used, login.host, true));
+    for (int i = 1; i < JAR_MAX_COOKIES; i++) {
+        AUTO_FREE char *value = alloc_format("sid=%d", i);
+        free(set_cookie(jar, value));
+    }
+    cr_expect(is_released(jar, used, login.host, true));
+    cr_expect_not(is_released(jar, unused, login.host, true));
+    jar_free(jar);
+}
