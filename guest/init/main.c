@@ -1,4 +1,4 @@
-/* carrel-init: PID 1 of every guest. Run with arguments, it is the guest's end of `carrel cp`. */
+/* carrel-init: PID 1 of every guest. Run as a job, it copies files or installs a CA. */
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -18,6 +18,7 @@
 #include "guest/init/network.h"
 #include "guest/init/page_service.h"
 #include "guest/init/root.h"
+#include "guest/init/trust.h"
 #include "guest/init/wake.h"
 #include "vmm/protocol/archive.h"
 
@@ -146,8 +147,10 @@ int main(int argc, char **argv)
         result = archive_pack(argv[2], STDOUT_FILENO, &err);
     else if (argc == 4 && strcmp(argv[1], "unpack") == 0)
         result = archive_unpack(STDIN_FILENO, argv[2], argv[3], &err);
+    else if (argc == 3 && strcmp(argv[1], "trust") == 0)
+        result = trust_replace(argv[2], &err);
     else
-        result = error_set(&err, "usage: carrel-init pack PATH | unpack DESTINATION NAME");
+        result = error_set(&err, "usage: carrel-init pack PATH | unpack TO NAME | trust PEM");
     if (result)
         fprintf(stderr, "%s\n", err.text);
     return result ? 1 : 0;

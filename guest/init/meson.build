@@ -1,5 +1,6 @@
 programs += {'carrel-init': {
-  'sources': files('jobs.c', 'main.c', 'network.c', 'page_service.c', 'root.c', 'wake.c'),
+  'sources': files('jobs.c', 'main.c', 'network.c', 'page_service.c', 'root.c', 'trust.c',
+    'wake.c'),
   'dependencies': protocol,
   'static': true,
 }}

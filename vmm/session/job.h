@@ -17,6 +17,7 @@ struct job_result {
     const struct error *failure; /* NULL if the command ran to its end */
     struct buffer output[2];     /* hostile */
     bool truncated;
+    bool vanished; /* the session woke from a snapshot that does not hold it */
 };
 
 struct job_plan {
@@ -46,6 +47,8 @@ void job_abandon(struct job *job);
 struct job *job_adopt(struct session *session, uint32_t id, const json_t *saved,
                       const struct job_plan *plan);
 json_t *job_save(const struct job *job);
+/* Gives a fork the jobs of its parent, with their output going to its log. */
+void jobs_inherit(struct session *fork, const struct session *parent);
 /* The guest has woken with these jobs. Any other is over, and any that is new goes to the log. */
 void jobs_reattach(struct session *session, const uint32_t *ids, size_t count);
 int jobs_handle(struct session *session, const struct message *message, struct error *err);

@@ -11,6 +11,8 @@ enum method_flag {
     METHOD_GUEST = 1 << 2,   /* waits until the session is running, and wakes it */
     METHOD_VM = 1 << 3,      /* the same, but a paused VM will do */
     METHOD_JOB = 1 << 4,     /* only waits for a job, so it does not keep the session from idling */
+    METHOD_INTERNAL = 1 << 5, /* on neither socket */
+    METHOD_AGENT_FORKS = 1 << 6, /* on agent.sock where the spec sets agent_forks */
 };
 
 struct method {
@@ -55,3 +57,4 @@ void request_from_control(void *session, struct rpc_call *call);
 void request_from_agent(void *session, struct rpc_call *call);
 /* Starts the requests that were waiting, as far as the session's state allows. */
 void requests_proceed(struct session *session);
+void requests_fail_waiting(struct session *session, const struct error *why);

@@ -27,6 +27,7 @@ struct rpc_call {
     int fds[RPC_MAX_FDS]; /* sent with the line; closed with the call unless taken */
     size_t fd_count;
     uint64_t client; /* the same for calls on one connection */
+    bool client_gone;
     /* May be set by the handler: called if the client goes away first. Still answer the call. */
     void (*abandoned)(void *context);
     void *context;

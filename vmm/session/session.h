@@ -17,6 +17,24 @@ enum session_state {
     SESSION_ENDING,
 };
 
+struct session;
+
+/* Says that an asynchronous step is over. `failure` is NULL if it went well. */
+typedef void step_done(struct session *session, const struct error *failure);
+
+enum part_hook {
+    HOOK_BEFORE_START,
+    HOOK_PREPARE,
+    HOOK_BEFORE_SLEEP,
+};
+
+/* How far one asynchronous hook has come through the parts. */
+struct part_steps {
+    enum part_hook hook;
+    size_t next;
+    step_done *then;
+};
+
 struct session {
     struct tree *tree;
     char id[NAME_SIZE];
@@ -47,6 +65,8 @@ struct session {
     bool busy;
     struct request *operation; /* that asked for it, if any */
     int draft;                 /* the snapshot that it is writing */
+    struct part_steps steps;
+    LIST_HEAD(, fork_batch) broods; /* its forks in the making, newest first */
     struct fork_batch *birth;  /* while the fork that makes it waits for it */
     struct rollback *rollback;
     struct vm *vm;
@@ -55,14 +75,12 @@ struct session {
     LIST_HEAD(, job) jobs;
     struct job *main_job;
     struct idling *idling;
-    bool started;   /* its first VM has been made */
-    bool exiting;   /* `on_exit` is being applied */
+    bool was_ready; /* it has served requests */
+    const char *exit_reason; /* once it has been told to end */
     bool suspended; /* it is ending because it has been saved */
     bool uses_vsock_map;
+    struct error *failure; /* why it is ending, if that was not asked for */
 };
-
-/* Says that an asynchronous step is over. `failure` is NULL if it went well. */
-typedef void step_done(struct session *session, const struct error *failure);
 
 /* Every member is optional. An asynchronous hook calls `done` exactly once, at once or later,
  * unless `guest_lost` or `destroy` comes first: then it must not. */

@@ -38,7 +38,7 @@ struct tree {
     struct watch *signal_watch;
     struct timer *timeout;
     int status;
-    bool closing;
+    bool resumed, closing;
 };
 
 struct tree_plan {

@@ -1,0 +1,131 @@
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "tools/cli/cli.h"
+
+static const struct flag common_flags[] = {
+    {.name = "tenant", .value = "T"},
+    {.name = "help"},
+    {0},
+};
+
+const struct flag json_flag[] = {{"json", NULL, "print JSON"}, {0}};
+
+int cli_bad_usage(struct error *err, const char *format, ...)
+{
+    char message[sizeof(err->text)];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof(message), format, args);
+    va_end(args);
+    error_set(err, "%s", message);
+    return CLI_BAD_USAGE;
+}
+
+json_t *cli_text(const char *word, struct error *err)
+{
+    json_t *text = json_string(word);
+    if (!text)
+        error_set(err, "'%.64s' is not UTF-8", word);
+    return text;
+}
+
+static const struct flag *nearest_flag(const struct command *command, const char *name)
+{
+    const struct flag *const tables[] = {common_flags, command->flags};
+    const struct flag *nearest = common_flags;
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const struct flag *flag = tables[i]; flag && flag->name; flag++) {
+            if (text_distance(name, flag->name) < text_distance(name, nearest->name))
+                nearest = flag;
+        }
+    }
+    return nearest;
+}
+
+/* Takes the flag at **words, and its value. */
+static int take_flag(struct invocation *call, char ***words, struct error *err)
+{
+    const char *word = strcmp(**words, "-h") == 0 ? "--help" : **words;
+    const char *equals = strchr(word, '=');
+    AUTO_FREE char *name = alloc_format("%.*s", (int)strcspn(word, "="), word);
+    const struct flag *flag = nearest_flag(call->command, name + strspn(name, "-"));
+    if (name[1] != '-' || strcmp(name + 2, flag->name) != 0) {
+        if (text_distance(name + strspn(name, "-"), flag->name) <= 2)
+            return cli_bad_usage(err, "unknown option '%s'; did you mean --%s?", name, flag->name);
+        return cli_bad_usage(err, "unknown option '%s'; see `carrel %s --help`", name, call->command->name);
+    }
+    if (!flag->value && equals)
+        return cli_bad_usage(err, "%s takes no value", name);
+    const char *value = !flag->value ? "" : equals ? equals + 1 : *++*words;
+    if (!value)
+        return cli_bad_usage(err, "%s needs a value: %s %s", name, name, flag->value);
+    call->flags[call->flag_count++] = (struct given_flag){flag->name, value};
+    return 0;
+}
+
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && (word[1] == '-' || isalpha((uint8_t)word[1]));
+}
+
+int invocation_parse(struct invocation *call, char **words, struct error *err)
+{
+    const struct command *command = call->command;
+    size_t count = 0;
+    while (words[count])
+        count++;
+    call->arguments = alloc_zeroed(count + 1, sizeof(*call->arguments));
+    call->flags = alloc_zeroed(count + 1, sizeof(*call->flags));
+
+    for (bool flags_ended = false; *words && !call->guest_command; words++) {
+        if (!flags_ended && strcmp(*words, "--") == 0)
+            flags_ended = true;
+        else if (!flags_ended && is_flag(*words)) {
+            if (take_flag(call, &words, err))
+                return CLI_BAD_USAGE;
+        } else if (command->runs_command && call->argument_count == command->max_arguments)
+            call->guest_command = words;
+        else
+            call->arguments[call->argument_count++] = *words;
+    }
+    if (!flag_given(call, "help") && (call->argument_count < command->min_arguments ||
+                                      call->argument_count > command->max_arguments))
+        return cli_bad_usage(err, "usage: carrel %s %s", command->name, command->usage);
+    return 0;
+}
+
+void invocation_free(struct invocation *call)
+{
+    free(call->arguments);
+    free(call->flags);
+    store_close(&call->store);
+}
+
+const char *flag_value(const struct invocation *call, const char *name)
+{
+    for (size_t i = call->flag_count; i-- > 0;) {
+        if (strcmp(call->flags[i].name, name) == 0)
+            return call->flags[i].value;
+    }
+    return NULL;
+}
+
+bool flag_given(const struct invocation *call, const char *name)
+{
+    return flag_value(call, name) != NULL;
+}
+
+json_t *flag_values(const struct invocation *call, const char *name)
+{
+    json_t *values = json_array();
+    for (const struct given_flag *flag = call->flags; flag < call->flags + call->flag_count; flag++) {
+        if (strcmp(flag->name, name) == 0)
+            json_array_append_new(values, json_from_bytes(flag->value, strlen(flag->value)));
+    }
+    return values;
+}

@@ -1,0 +1,72 @@
+/* The frame of the `carrel` command. A command is a row in a table, and its help comes from that row. */
+#pragma once
+
+#include "vmm/protocol/json.h"
+#include "vmm/session/store/store.h"
+
+#define CLI_ANY SIZE_MAX
+/* What a command returns, beside an exit status. Either way `err` is printed. */
+#define CLI_FAILED (-1)
+#define CLI_BAD_USAGE (-2)
+
+struct flag {
+    const char *name;  /* without its dashes; NULL ends the table */
+    const char *value; /* what it takes, such as "FILE"; NULL for a switch */
+    const char *help;
+};
+
+/* For a command whose one flag is --json. */
+extern const struct flag json_flag[];
+
+struct invocation;
+
+struct command {
+    const char *name;  /* "ls", or two words such as "snapshot ls"; NULL ends the table */
+    const char *usage; /* the arguments */
+    const char *summary;
+    const char *details;      /* optional */
+    const struct flag *flags; /* optional; every command also takes --tenant and --help */
+    size_t min_arguments, max_arguments;
+    /* The words after the arguments are a command to run, and Carrel's own failures exit 125. */
+    bool runs_command;
+    int (*run)(struct invocation *call, struct error *err);
+};
+
+struct given_flag {
+    const char *name, *value;
+};
+
+struct invocation {
+    const struct command *command;
+    struct store store; /* of --tenant */
+    const char **arguments;
+    size_t argument_count;
+    char **guest_command; /* NULL-terminated, or NULL */
+    struct given_flag *flags;
+    size_t flag_count;
+};
+
+int invocation_parse(struct invocation *call, char **words, struct error *err);
+void invocation_free(struct invocation *call);
+
+/* The flag's last value, or NULL. */
+const char *flag_value(const struct invocation *call, const char *name);
+bool flag_given(const struct invocation *call, const char *name);
+/* Each value of a flag that may be repeated, as a new list. */
+json_t *flag_values(const struct invocation *call, const char *name);
+
+/* A new string. Fails unless the word is UTF-8. */
+json_t *cli_text(const char *word, struct error *err);
+/* Fills `err` and returns CLI_BAD_USAGE. */
+int cli_bad_usage(struct error *err, const char *format, ...) PRINTF(2, 3);
+
+/* On one line of stdout. */
+void print_json(const json_t *value);
+/* Untrusted text on stdout: newlines and tabs stay, and other control characters are escaped. */
+void print_text(const char *text, size_t length);
+/* `rows` is a list of lists of strings, the first the headings; columns are aligned. */
+void print_table(const json_t *rows);
+
+extern const struct command run_commands[], exec_commands[], list_commands[], life_commands[],
+    store_commands[], snapshot_commands[], page_commands[], ask_commands[], audit_commands[],
+    doctor_commands[], bench_commands[];

@@ -1,0 +1,211 @@
+/* `ls`, `inspect` and `logs`. None of them wakes a session. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/units.h"
+#include "tools/cli/client.h"
+#include "vmm/session/store/claim.h"
+
+#define PATIENCE_SECONDS 5
+#define DEEPEST_INDENT 24
+
+static json_t *describe_suspended(const struct store *store, const char *id, struct error *err)
+{
+    struct error why;
+    AUTO_JSON json_t *record = record_load(store, id, &why);
+    if (!record && errno == ENOENT)
+        return NULL;
+    if (!record) {
+        *err = why;
+        return json_pack("{ss ss ss sn ss}", "id", id, "tenant", store->tenant, "state", "damaged", "parent", "error", why.text);
+    }
+    const json_t *origin = json_object_get(record, "origin");
+    const char *parent = json_text_at(record, "parent", "");
+    return json_pack("{ss ss ss ss? sn sn sO? sO? sO? sO? sb sO?}", "id", id, "tenant", store->tenant,
+                     "state", "suspended", "parent", *parent ? parent : NULL, "control_socket",
+                     "agent_socket", "image", json_object_get(origin, "image"), "template",
+                     json_object_get(origin, "template"), "cpus", json_object_get(record, "cpus"),
+                     "memory", json_object_get(record, "memory_size"), "read_only",
+                     json_true_at(record, "read_only"), "suspended", json_object_get(record, "suspended"));
+}
+
+static json_t *describe(const struct store *store, const char *id, struct error *err)
+{
+    AUTO_CLIENT struct client client = CLIENT_NONE;
+    if (client_open(&client, store, id, err))
+        return errno == ENOENT ? describe_suspended(store, id, err) : NULL;
+    struct timeval patience = {.tv_sec = (time_t)clock_scaled(PATIENCE_SECONDS)};
+    setsockopt(client.fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    errno = 0;
+    AUTO_JSON json_t *session = client_send(&client, "inspect", NULL, NULL, err) ? NULL : client_receive(&client, err);
+    if (!session && errno == EAGAIN)
+        return json_pack("{ss ss ss sn}", "id", id, "tenant", store->tenant, "state", "unresponsive", "parent");
+    if (strcmp(json_text_at(session, "state", "ending"), "ending") != 0)
+        return json_incref(session);
+    error_set(err, "session '%s' has ended", id);
+    return describe_suspended(store, id, err);
+}
+
+struct listing {
+    const struct store *store;
+    json_t *sessions; /* oldest first */
+    json_t *ids;      /* a set */
+    json_t *ordered, *rows;
+};
+
+static int64_t age_key(const json_t *session)
+{
+    return json_integer_at(session, "created", 0) * 65536 + json_integer_at(session, "number", 0) % 65536;
+}
+
+static int collect(void *context, const char *id)
+{
+    struct listing *listing = context;
+    struct error ignored;
+    json_t *session = describe(listing->store, id, &ignored);
+    if (!session)
+        return 0;
+    size_t at = json_array_size(listing->sessions);
+    while (at > 0 && age_key(json_array_get(listing->sessions, at - 1)) > age_key(session))
+        at--;
+    json_array_insert_new(listing->sessions, at, session);
+    json_object_set_new(listing->ids, id, json_false());
+    return 0;
+}
+
+static void add_row(struct listing *listing, json_t *session, const char *branch)
+{
+    AUTO_FREE char *name = alloc_format("%s%s", branch, json_text_at(session, "id", ""));
+    AUTO_FREE char *state = alloc_format("%s%s", json_text_at(session, "state", ""),
+                                         json_true_at(session, "read_only") ? ", read-only" : "");
+    AUTO_FREE char *cpus = alloc_format("%d", (int)json_integer_at(session, "cpus", 0));
+    struct size_text memory = units_show_size((uint64_t)json_integer_at(session, "memory", 0));
+    json_array_append(listing->ordered, session);
+    json_array_append_new(listing->rows, json_pack("[s s s? s? s s]", name, state, json_text_at(session, "image", NULL),
+                                                   json_text_at(session, "template", NULL), cpus, memory.text));
+}
+
+/* Adds a session and then its forks. Names can be used again, so parentage may even form a ring. */
+static void add_subtree(struct listing *listing, json_t *session, const char *branch, const char *indent)
+{
+    const char *id = json_text_at(session, "id", "");
+    if (json_true_at(listing->ids, id))
+        return;
+    json_object_set_new(listing->ids, id, json_true());
+    add_row(listing, session, branch);
+
+    AUTO_JSON json_t *forks = json_array();
+    size_t i;
+    json_t *other;
+    json_array_foreach(listing->sessions, i, other) {
+        if (strcmp(json_text_at(other, "parent", ""), id) == 0)
+            json_array_append(forks, other);
+    }
+    json_array_foreach(forks, i, other) {
+        bool last = i + 1 == json_array_size(forks);
+        bool room = strlen(indent) < 3 * DEEPEST_INDENT;
+        AUTO_FREE char *fork_branch = alloc_format("%s%s", indent, last ? "└─ " : "├─ ");
+        AUTO_FREE char *deeper = alloc_format("%s%s", indent, !room ? "" : last ? "   " : "│  ");
+        add_subtree(listing, other, fork_branch, deeper);
+    }
+}
+
+static int list(struct invocation *call, UNUSED struct error *err)
+{
+    AUTO_JSON json_t *sessions = json_array();
+    AUTO_JSON json_t *ids = json_object();
+    AUTO_JSON json_t *ordered = json_array();
+    AUTO_JSON json_t *rows = json_pack("[[ssssss]]", "ID", "STATE", "IMAGE", "TEMPLATE", "CPUS", "MEMORY");
+    struct listing listing = {&call->store, sessions, ids, ordered, rows};
+    store_each(&call->store, STORE_SESSIONS, collect, &listing);
+
+    size_t i;
+    json_t *session;
+    json_array_foreach(sessions, i, session) {
+        if (!json_object_get(ids, json_text_at(session, "parent", "")))
+            add_subtree(&listing, session, "", "");
+    }
+    json_array_foreach(sessions, i, session)
+        add_subtree(&listing, session, "", "");
+    if (flag_given(call, "json"))
+        print_json(ordered);
+    else
+        print_table(rows);
+    return 0;
+}
+
+static int inspect(struct invocation *call, struct error *err)
+{
+    AUTO_JSON json_t *session = describe(&call->store, call->arguments[0], err);
+    if (!session)
+        return -1;
+    if (flag_given(call, "json")) {
+        print_json(session);
+        return 0;
+    }
+    AUTO_JSON json_t *rows = json_array();
+    const char *key;
+    json_t *value;
+    json_object_foreach(session, key, value) {
+        AUTO_BUFFER struct buffer text = {0};
+        json_append(&text, value);
+        bool plain = json_is_string(value) || json_is_null(value);
+        json_array_append_new(rows, json_pack("[so]", key, plain ? json_incref(value) : json_from_bytes(text.data, text.length)));
+    }
+    print_table(rows);
+    return 0;
+}
+
+static int logs(struct invocation *call, struct error *err)
+{
+    AUTO_JSON json_t *result = client_call(&call->store, call->arguments[0], "logs", NULL, err);
+    if (!result)
+        return -1;
+    if (flag_given(call, "json")) {
+        print_json(result);
+        return 0;
+    }
+    const char *guest = json_text_at(result, "guest", "");
+    print_text(guest, strlen(guest));
+    const char *notes = json_text_at(result, "carrel", "");
+    if (*guest && *notes && guest[strlen(guest) - 1] != '\n')
+        putchar('\n');
+    for (const char *end; (end = strchr(notes, '\n')); notes = end + 1) {
+        fputs("carrel: ", stdout);
+        print_text(notes, (size_t)(end + 1 - notes));
+    }
+    return 0;
+}
+
+const struct command list_commands[] = {
+    {
+        .name = "ls",
+        .usage = "",
+        .summary = "List the sessions, each above its forks",
+        .flags = json_flag,
+        .run = list,
+    },
+    {
+        .name = "inspect",
+        .usage = "ID",
+        .summary = "Show a session's state, parent and sockets",
+        .flags = json_flag,
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .run = inspect,
+    },
+    {
+        .name = "logs",
+        .usage = "ID",
+        .summary = "Show a session's console, detached output and Carrel's notes",
+        .details = "The last 256 KiB are kept, until the session ends. Control characters are escaped.",
+        .flags = json_flag,
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .run = logs,
+    },
+    {0},
+};

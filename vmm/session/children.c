@@ -1,0 +1,120 @@
+#include "vmm/session/children.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+struct child {
+    pid_t pid;
+    child_exited *exited;
+    void *context;
+    bool released;
+    LIST_ENTRY(child) link; /* until it is reaped */
+};
+
+static struct child *find(const struct children *children, pid_t pid)
+{
+    struct child *child = LIST_FIRST(&children->all);
+    while (child && child->pid != pid)
+        child = LIST_NEXT(child, link);
+    return child;
+}
+
+static struct child *add(struct children *children, pid_t pid, child_exited *exited, void *context)
+{
+    struct child *child = NEW(struct child);
+    *child = (struct child){.pid = pid, .exited = exited, .context = context};
+    LIST_INSERT_HEAD(&children->all, child, link);
+    return child;
+}
+
+struct child *child_spawn(struct children *children, const struct process_plan *plan,
+                          child_exited *exited, void *context, struct error *err)
+{
+    pid_t pid = process_spawn(plan, err);
+    return pid < 0 ? NULL : add(children, pid, exited, context);
+}
+
+struct child *child_adopt(struct children *children, pid_t pid, child_exited *exited, void *context,
+                          struct error *err)
+{
+    siginfo_t info;
+    if (pid <= 0 || find(children, pid) ||
+        waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT)) {
+        error_set(err, "process %d is not a new child of the supervisor", pid);
+        return NULL;
+    }
+    return add(children, pid, exited, context);
+}
+
+pid_t child_pid(const struct child *child)
+{
+    return child->pid;
+}
+
+void child_kill(const struct child *child)
+{
+    if (child->pid)
+        kill(child->pid, SIGKILL);
+}
+
+void child_release(struct child *child)
+{
+    if (!child)
+        return;
+    child_kill(child);
+    child->released = true;
+    if (!child->pid)
+        free(child);
+}
+
+static void note_exit(struct children *children, pid_t pid, int status)
+{
+    struct child *child = find(children, pid);
+    if (!child)
+        return;
+    LIST_REMOVE(child, link);
+    child->pid = 0;
+    if (child->released)
+        free(child);
+    else if (child->exited)
+        child->exited(child->context, status);
+}
+
+void children_reap(struct children *children)
+{
+    int status = 0;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        note_exit(children, pid, status);
+}
+
+/* Returns whether there is one to wait for. */
+static bool kill_all(const struct children *children)
+{
+    bool any = !LIST_EMPTY(&children->all);
+    const struct child *child;
+    LIST_FOREACH(child, &children->all, link)
+        child_kill(child);
+
+    struct error ignored;
+    AUTO_BUFFER struct buffer list = {0};
+    if (file_read(AT_FDCWD, "/proc/thread-self/children", MIB, &list, &ignored))
+        return any;
+    char *at = (char *)list.data;
+    for (long pid; (pid = strtol(at, &at, 10)) > 0;)
+        any |= kill((pid_t)pid, SIGKILL) == 0;
+    return any;
+}
+
+void children_end_all(struct children *children)
+{
+    int status = 0;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) >= 0;) {
+        if (pid == 0 && (!kill_all(children) || (pid = waitpid(-1, &status, 0)) < 0))
+            return;
+        note_exit(children, pid, status);
+    }
+}

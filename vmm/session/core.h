@@ -1,0 +1,118 @@
+/* What the files of the supervisor's core offer each other. */
+#pragma once
+
+#include "vmm/session/job.h"
+#include "vmm/session/request.h"
+
+/* parts.c */
+
+extern const struct part core_part, ask_part, page_part, network_part;
+extern const struct part *const parts[]; /* ends with NULL */
+
+/* Calls a hook that needs no answer, on each part that has it. */
+#define EACH_PART(hook, ...) \
+    for (const struct part *const *each = parts; *each; each++) \
+        if ((*each)->hook) \
+            (*each)->hook(__VA_ARGS__)
+
+/* Runs an asynchronous hook of each part in turn. `then` gets the first failure, or none. */
+void parts_run(struct session *session, enum part_hook hook, step_done *then);
+
+/* tree.c */
+
+/* NULL unless a session of this tree has that id and is not ending. */
+struct session *tree_find(const struct tree *tree, const char *id);
+
+/* session.c */
+
+int session_random_id(char id[NAME_SIZE], struct error *err);
+/* Takes the claimed `directory`. It is STARTING and busy. After a failure it has been ended. */
+struct session *session_new(struct tree *tree, const char *id, int directory,
+                            struct session *parent, bool read_only, struct error *err);
+bool session_descends_from(const struct session *session, const struct session *ancestor);
+/* The tree's first session, while it lasts, decides the exit status. */
+bool session_is_first(const struct session *session);
+
+/* Begins and ends a change of life. Ending it answers `operation`, and releases `result`. */
+void session_begin_operation(struct request *request);
+void session_end_operation(struct session *session, json_t *result, const struct error *failure);
+
+/* The VM goes, and all that was connected to it. Set `state` first. */
+void session_drop_vm(struct session *session);
+
+/* Whether `on_exit` says to keep this one. */
+bool session_is_kept(const struct session *session);
+
+/* end.c */
+
+/* Ends it in good order: suspends it if `keep`, else leaves its volumes clean and destroys it. */
+void session_exit(struct session *session, const char *reason, bool keep);
+/* Ends it now. It is freed from the loop, once its VMM is gone. */
+void session_end(struct session *session, const char *reason, const struct error *failure);
+
+/* start.c */
+
+/* Makes the tree's first session. A later failure ends that session. */
+int session_start_first(struct tree *tree, struct error *err);
+/* From PAUSED or IDLE. */
+void session_wake(struct session *session);
+/* Lets a VM that was made paused run. */
+void session_run_paused(struct session *session);
+/* The guest is awake and every part has prepared it. */
+void session_ready(struct session *session, const struct error *failure);
+
+/* guest.c */
+
+/* Waits for carrel-init to connect, wakes it, and ends in session_ready(). */
+void guest_expect(struct session *session, bool booting);
+/* The stream for a connection from the guest to this port of the host, or -1 to reset it. */
+int guest_accept(struct session *session, uint32_t port);
+/* Dropped if the guest is not connected. */
+void guest_send(struct session *session, uint16_t type, uint32_t id, const void *data,
+                size_t length);
+void guest_shut_down(struct session *session, step_done *done);
+void guest_close(struct session *session);
+
+/* idle.c */
+
+/* Starts the wait for `idle_after` anew. */
+void idle_restart(struct session *session);
+/* The same, because somebody has used the session. */
+void idle_note_activity(struct session *session);
+/* The same, and if the session is idle or about to be, it wakes. */
+void idle_interrupt(struct session *session);
+/* Its VMM has gone. */
+void idle_settle(struct session *session);
+/* Returns how long it slept. */
+uint64_t idle_leave(struct session *session);
+void idle_free(struct session *session);
+
+/* fork.c */
+
+/* A session that a fork is waiting for is ready, or has failed. */
+void fork_note_birth(struct session *session, const struct error *failure);
+/* A session that may be in the middle of forking is ending. */
+void fork_cancel(struct session *session, const struct error *why);
+
+/* exec.c */
+
+int record_exec(struct session *session, const json_t *arguments, struct error *err);
+
+/* snapshots.c */
+
+void rollback_cancel(struct session *session);
+
+/* The core's methods, each in the file of its subject. */
+
+extern const struct field exec_params[], signal_params[], copy_params[], fork_params[],
+    promote_params[], snapshot_params[], rollback_params[];
+
+void method_exec(struct request *request);
+void method_signal(struct request *request);
+void method_copy(struct request *request);
+void method_fork(struct request *request);
+void method_promote(struct request *request);
+void method_snapshot(struct request *request);
+void method_rollback(struct request *request);
+void method_suspend(struct request *request);
+void method_shut_down(struct request *request);

@@ -1,0 +1,138 @@
+/* Idling: a quiet session gives up its VMM, and keeps its memory in a file with no name.
+ *
+ * A command may only be waiting for a timer, and nothing outside the guest knows when that is due.
+ * So a session that has a command dozes: it wakes by itself, at intervals that double, with its
+ * clocks moved on by the time that it slept. */
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "vmm/session/core.h"
+#include "vmm/session/vm.h"
+
+#define LONGEST_DOZE_MS 300000
+
+struct idling {
+    struct timer *timer;
+    uint64_t doze_ms;
+    uint64_t quiet_since_ns, cpu_then_ns;
+    uint64_t asleep_since_ns;
+    bool interrupted;
+};
+
+static bool is_computing(const struct session *session)
+{
+    const struct idling *idling = session->idling;
+    uint64_t used = vm_cpu_ns(session->vm) - idling->cpu_then_ns;
+    return !LIST_EMPTY(&session->jobs) && 2 * used > clock_monotonic_ns() - idling->quiet_since_ns;
+}
+
+/* A mapped vsock connection goes straight to the VMM, so nothing says when it is over. */
+static bool is_quiet(const struct session *session)
+{
+    const struct request *request;
+    TAILQ_FOREACH(request, &session->requests, link) {
+        if (request->waiting || !(request->method->flags & METHOD_JOB))
+            return false;
+    }
+    for (const struct part *const *part = parts; *part; part++) {
+        if ((*part)->is_active && (*part)->is_active(session))
+            return false;
+    }
+    return !session->busy && !session->uses_vsock_map && !is_computing(session);
+}
+
+static void stay_awake(struct session *session, const struct error *why)
+{
+    session_log(session, "cannot go idle: %s", why->text);
+    fd_close(&session->draft);
+    session_end_operation(session, NULL, NULL);
+    idle_restart(session);
+}
+
+static void on_saved(struct session *session, UNUSED const struct message *reply,
+                     const struct error *failure)
+{
+    if (failure) {
+        stay_awake(session, failure);
+        return;
+    }
+    session->state = SESSION_IDLE;
+    session_drop_vm(session);
+    timer_start(session->proceed, 0);
+}
+
+static void save(struct session *session, const struct error *failure)
+{
+    struct error err;
+    session->idling->asleep_since_ns = clock_monotonic_ns();
+    if (failure || session_record(session, "idle", NULL, &err) ||
+        vm_snapshot(session, session->directory, (struct vmm_snapshot){.stay_paused = true},
+                    on_saved, &err))
+        stay_awake(session, failure ? failure : &err);
+}
+
+static void on_timer(void *context)
+{
+    struct session *session = context;
+    if (session->state == SESSION_IDLE && !session->busy) {
+        session_wake(session);
+    } else if (session->state == SESSION_RUNNING && is_quiet(session)) {
+        session->busy = true;
+        session->idling->interrupted = false;
+        parts_run(session, HOOK_BEFORE_SLEEP, save);
+    } else {
+        idle_restart(session);
+    }
+}
+
+void idle_restart(struct session *session)
+{
+    if (!session->tree->spec.idle_after_ms || session->state != SESSION_RUNNING)
+        return;
+    if (!session->idling) {
+        session->idling = NEW(struct idling);
+        session->idling->timer = timer_new(session->tree->loop, on_timer, session);
+    }
+    session->idling->quiet_since_ns = clock_monotonic_ns();
+    session->idling->cpu_then_ns = vm_cpu_ns(session->vm);
+    timer_start(session->idling->timer, session->tree->spec.idle_after_ms);
+}
+
+void idle_note_activity(struct session *session)
+{
+    idle_restart(session);
+    if (session->idling)
+        session->idling->doze_ms = 0;
+}
+
+void idle_interrupt(struct session *session)
+{
+    idle_note_activity(session);
+    if (!session->idling)
+        return;
+    session->idling->interrupted = true;
+    if (session->state == SESSION_IDLE)
+        timer_start(session->idling->timer, 0);
+}
+
+void idle_settle(struct session *session)
+{
+    struct idling *idling = session->idling;
+    session_end_operation(session, NULL, NULL);
+    idling->doze_ms = MIN(2 * MAX(idling->doze_ms, session->tree->spec.idle_after_ms), LONGEST_DOZE_MS);
+    timer_stop(idling->timer);
+    if (idling->interrupted || !LIST_EMPTY(&session->jobs))
+        timer_start(idling->timer, idling->interrupted ? 0 : idling->doze_ms);
+}
+
+uint64_t idle_leave(struct session *session)
+{
+    timer_stop(session->idling->timer);
+    return clock_monotonic_ns() - session->idling->asleep_since_ns;
+}
+
+void idle_free(struct session *session)
+{
+    if (session->idling)
+        timer_free(session->idling->timer);
+    free(session->idling);
+}

@@ -1,0 +1,11 @@
+/* A command as carrel-init takes it, and why it could not run one. */
+#pragma once
+
+#include "vmm/session/job.h"
+
+/* Appends the data of a GUEST_EXEC. */
+int job_command_encode(const struct job_plan *plan, json_t *tree_environment, struct buffer *out,
+                       struct error *err);
+
+/* Describes the errno of a GUEST_NOT_RUN, and returns the exit status that goes with it. */
+int job_command_refusal(uint32_t code, const char *program, struct error *err);

@@ -1,0 +1,22 @@
+/* Descriptors that the supervisor shares with another process, such as a caller's stdout. It may
+ * neither block on them nor make them non-blocking. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/loop.h"
+
+struct job_stream {
+    int fd; /* -1 once closed */
+    struct watch *watch;
+    bool is_file;
+};
+
+void job_stream_open(struct job_stream *stream, struct loop *loop, int fd,
+                     void (*ready)(void *context, uint32_t events), void *context);
+void job_stream_close(struct job_stream *stream);
+/* Does nothing once it is closed. */
+void job_stream_watch(const struct job_stream *stream, uint32_t events);
+
+/* As buffer_read() and buffer_write(); errno is EAGAIN where they would wait. */
+ssize_t job_stream_read(const struct job_stream *stream, struct buffer *buffer, size_t most);
+ssize_t job_stream_write(const struct job_stream *stream, struct buffer *buffer);

@@ -1,0 +1,169 @@
+#include "vmm/session/request.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "vmm/session/core.h"
+
+static void finish(struct request *request, json_t *result, enum rpc_code code, const char *failure)
+{
+    struct session *session = request->session;
+    TAILQ_REMOVE(&session->requests, request, link);
+    if (request->method->flags & (METHOD_GUEST | METHOD_VM))
+        idle_note_activity(session);
+    if (!request->call) {
+        request->answered(request->context, result, failure);
+        json_decref(result);
+    } else if (failure) {
+        rpc_fail(request->call, code, failure);
+    } else {
+        rpc_reply(request->call, result);
+    }
+    json_decref(request->params);
+    free(request);
+}
+
+void request_reply(struct request *request, json_t *result)
+{
+    finish(request, result, 0, NULL);
+}
+
+void request_refuse(struct request *request, enum rpc_code code, const char *format, ...)
+{
+    char message[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof(message), format, args);
+    va_end(args);
+    finish(request, NULL, code, message);
+}
+
+void request_fail(struct request *request, const struct error *why)
+{
+    if (request->from_agent && request->session->state != SESSION_ENDING)
+        session_log(request->session, "%s: %s", request->method->name, why->text);
+    finish(request, NULL, RPC_FAILED, request->from_agent ? "unavailable" : why->text);
+}
+
+static const struct method *find_method(const char *name, unsigned socket)
+{
+    for (const struct part *const *part = parts; *part; part++) {
+        for (const struct method *method = (*part)->methods; method && method->name; method++) {
+            if ((method->flags & socket) && strcmp(method->name, name) == 0)
+                return method;
+        }
+    }
+    return NULL;
+}
+
+static void submit(struct request *request)
+{
+    struct session *session = request->session;
+    const struct method *method = request->method;
+    struct error err;
+    TAILQ_INSERT_TAIL(&session->requests, request, link);
+    if (method->params && fields_check(request->params, "", method->params, &err)) {
+        request_refuse(request, RPC_BAD_PARAMS, "%s", err.text);
+    } else if (!(method->flags & (METHOD_GUEST | METHOD_VM))) {
+        method->run(request);
+    } else if (session->state == SESSION_ENDING) {
+        error_set(&err, "session '%s' has ended", session->id);
+        request_fail(request, &err);
+    } else {
+        request->waiting = true;
+        timer_start(session->proceed, 0);
+    }
+}
+
+static struct request *first_waiting(const struct session *session)
+{
+    struct request *request = TAILQ_FIRST(&session->requests);
+    while (request && !request->waiting)
+        request = TAILQ_NEXT(request, link);
+    return request;
+}
+
+void requests_fail_waiting(struct session *session, const struct error *why)
+{
+    for (struct request *request; (request = first_waiting(session));)
+        request_fail(request, why);
+}
+
+void requests_proceed(struct session *session)
+{
+    struct request *request;
+    while (!session->busy && session->state != SESSION_ENDING && (request = first_waiting(session))) {
+        if (session->state == SESSION_RUNNING ||
+            (session->state == SESSION_PAUSED && (request->method->flags & METHOD_VM))) {
+            request->waiting = false;
+            request->method->run(request);
+        } else {
+            session_wake(session);
+        }
+    }
+}
+
+/* "session" (or "id") turns a call toward one of the caller's descendants. */
+static struct session *find_target(struct session *caller, json_t *params)
+{
+    const char *key = json_object_get(params, "session") ? "session" : "id";
+    const char *id = json_text_at(params, key, caller->id);
+    struct session *target = tree_find(caller->tree, id);
+    if (json_is_string(json_object_get(params, key)))
+        json_object_del(params, key);
+    return target && (target == caller || session_descends_from(target, caller)) ? target : NULL;
+}
+
+static void receive(struct session *caller, struct rpc_call *call, unsigned socket)
+{
+    const struct method *method = find_method(call->method, socket);
+    struct session *target = find_target(caller, call->params);
+    if (!method) {
+        rpc_fail(call, RPC_NO_METHOD, "there is no such method on this socket");
+        return;
+    }
+    if (!target) {
+        rpc_fail(call, RPC_BAD_PARAMS, "there is no such session among this one's forks");
+        return;
+    }
+    struct request *request = NEW(struct request);
+    *request = (struct request){.session = target,
+                                .method = method,
+                                .params = json_incref(call->params),
+                                .from_agent = (socket & METHOD_AGENT) != 0,
+                                .call = call,
+                                .caller = caller};
+    submit(request);
+}
+
+void request_from_control(void *session, struct rpc_call *call)
+{
+    receive(session, call, METHOD_CONTROL);
+}
+
+void request_from_agent(void *session, struct rpc_call *call)
+{
+    bool may_fork = ((struct session *)session)->tree->spec.agent_forks > 0;
+    receive(session, call, METHOD_AGENT | (may_fork ? METHOD_AGENT_FORKS : 0));
+}
+
+void request_internally(struct session *session, const char *method, json_t *params,
+                        void (*answered)(void *context, const json_t *result, const char *failure),
+                        void *context)
+{
+    struct request *request = NEW(struct request);
+    *request = (struct request){.session = session,
+                                .method = find_method(method, METHOD_CONTROL | METHOD_INTERNAL),
+                                .params = params ? params : json_object(),
+                                .answered = answered,
+                                .context = context};
+    if (request->method) {
+        submit(request);
+        return;
+    }
+    json_decref(request->params);
+    free(request);
+    answered(context, NULL, "there is no such method");
+}

@@ -1,0 +1,289 @@
+/* From a spec to a running guest, and from a sleeping guest to a running one. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "vmm/session/core.h"
+#include "vmm/session/kvm_check.h"
+#include "vmm/session/store/claim.h"
+#include "vmm/session/store/volume.h"
+#include "vmm/session/vm.h"
+
+#define DEFAULT_IMAGE "base"
+#define DEFAULT_MEMORY (512 * MIB)
+#define DEFAULT_BROWSER_MEMORY GIB
+
+static void on_main_done(void *context, const struct job_result *result)
+{
+    struct session *session = context;
+    if (session->state == SESSION_ENDING || session->exit_reason)
+        return;
+    if (result->vanished) {
+        session_log(session, "%s, so the session runs until it is stopped", result->failure->text);
+        return;
+    }
+    if (result->failure)
+        tree_log(session->tree, "%s", result->failure->text);
+    if (session_is_first(session))
+        session->tree->status = result->status;
+    session_exit(session, "exit", session_is_kept(session));
+}
+
+/* `fds` must last until the plan has been used. */
+static struct job_plan main_plan(struct session *session, int fds[3])
+{
+    const struct tree_plan *plan = session->tree->plan;
+    for (int i = 0; i < 3 && !plan->detached; i++)
+        fds[i] = fcntl(i, F_DUPFD_CLOEXEC, 3);
+    return (struct job_plan){.arguments = plan->command,
+                             .output = plan->detached ? JOB_LOGGED : JOB_CONNECTED,
+                             .fds = fds,
+                             .done = on_main_done,
+                             .context = session};
+}
+
+static int start_main(struct session *session, struct error *err)
+{
+    const struct tree_plan *plan = session->tree->plan;
+    if (plan->command) {
+        int fds[3];
+        if (record_exec(session, plan->command, err))
+            return -1;
+        struct job_plan job = main_plan(session, fds);
+        session->main_job = job_start(session, &job, err);
+        if (!session->main_job)
+            return -1;
+    }
+    if (plan->ready)
+        plan->ready(plan->context, session->id);
+    else if (!session->main_job)
+        log_line("session %s is running; `carrel stop %s` ends it", session->id, session->id);
+    return 0;
+}
+
+void session_ready(struct session *session, const struct error *failure)
+{
+    struct error err;
+    if (failure || (session_is_first(session) && !session->was_ready && start_main(session, &err))) {
+        session_fail(session, failure ? failure : &err);
+        return;
+    }
+    session->state = SESSION_RUNNING;
+    session->was_ready = true;
+    idle_restart(session);
+    session_end_operation(session, json_pack("{ss ss}", "id", session->id, "state", "running"), NULL);
+    fork_note_birth(session, NULL);
+}
+
+static void on_running(struct session *session, UNUSED const struct message *reply,
+                       const struct error *failure)
+{
+    fd_close(&session->origin.diff);
+    if (failure)
+        session_fail(session, failure);
+}
+
+void session_run_paused(struct session *session)
+{
+    session->state = SESSION_STARTING;
+    guest_expect(session, false);
+    vm_request(session->vm, &(struct message){.type = VMM_RESUME}, on_running);
+}
+
+void session_wake(struct session *session)
+{
+    struct error err;
+    session->busy = true;
+    if (session_record(session, "wake", NULL, &err)) {
+        /* It stays asleep and whole, for when there is room on the disk again. */
+        session->busy = false;
+        requests_fail_waiting(session, &err);
+    } else if (session->state == SESSION_PAUSED) {
+        session_run_paused(session);
+    } else {
+        session->state = SESSION_STARTING;
+        session->origin.diff = fd_take(&session->draft);
+        guest_expect(session, false);
+        session->vm = vm_restore(session, &session->origin, idle_leave(session), false, on_running, &err);
+        if (!session->vm)
+            session_fail(session, &err);
+    }
+}
+
+static bool is_booting(const struct session *session)
+{
+    return session->origin.template < 0 && session->origin.diff < 0;
+}
+
+static int record_start(struct session *session, struct error *err)
+{
+    const struct tree *tree = session->tree;
+    const struct origin *origin = &session->origin;
+    json_t *details = json_pack("{ss ss* si sI ss}", "image", origin->image_name, "from",
+                                tree->resumed ? NULL : tree->spec.from, "cpus", (int)origin->cpus,
+                                "memory", (json_int_t)origin->memory_size, "disclosure",
+                                json_text_at(tree->spec.document, "disclosure", "masked"));
+    return session_record(session, tree->resumed ? "resume" : "start", details, err);
+}
+
+/* Once a resumed guest writes to its volumes, its saved memory no longer matches them. */
+static bool must_consume_record(const struct tree *tree)
+{
+    return tree->resumed && tree->volume_count > 0;
+}
+
+static void name_the_source(const struct session *session, struct error *err)
+{
+    const struct tree *tree = session->tree;
+    if (tree->resumed)
+        error_wrap(err, "cannot resume '%s'", session->id);
+    else if (tree->spec.from)
+        error_wrap(err, "snapshot '%s'", tree->spec.from);
+}
+
+static void on_first_vm(struct session *session, UNUSED const struct message *reply,
+                        const struct error *failure)
+{
+    struct error err;
+    bool consume = must_consume_record(session->tree);
+    fd_close(&session->origin.diff);
+    if (failure) {
+        err = *failure;
+        name_the_source(session, &err);
+        session_fail(session, &err);
+    } else if (record_start(session, &err) || (consume && record_remove(session->directory, &err))) {
+        session_fail(session, &err);
+    } else if (consume) {
+        session_run_paused(session);
+    }
+}
+
+static void launch_first_vm(struct session *session, const struct error *failure)
+{
+    struct error err;
+    bool paused = must_consume_record(session->tree);
+    if (!failure) {
+        if (!paused)
+            guest_expect(session, is_booting(session));
+        session->vm = is_booting(session)
+                          ? vm_boot(session, on_first_vm, &err)
+                          : vm_restore(session, &session->origin, 0, paused, on_first_vm, &err);
+    }
+    if (!session->vm)
+        session_fail(session, failure ? failure : &err);
+}
+
+static int open_origin(struct origin *origin, const struct tree *tree, int directory,
+                       const json_t *record, struct error *err)
+{
+    const struct spec *spec = &tree->spec;
+    if (!record && !spec->from) {
+        const char *image = spec->image ? spec->image : DEFAULT_IMAGE;
+        uint64_t usual = strcmp(image, "browser") == 0 ? DEFAULT_BROWSER_MEMORY : DEFAULT_MEMORY;
+        origin->cpus = MAX(spec->cpus, 1);
+        origin->memory_size = spec->memory ? spec->memory : usual;
+        return origin_of_image(origin, &tree->store, image, err);
+    }
+    if (record && origin_of_record(origin, &tree->store, directory, record, err))
+        return error_wrap(err, "cannot resume the session");
+    if (!record && origin_of_snapshot(origin, &tree->store, spec->from, err))
+        return -1;
+    if ((spec->cpus && spec->cpus != origin->cpus) ||
+        (spec->memory && spec->memory != origin->memory_size))
+        return error_set(err, "the saved machine has %u vCPU(s) and %s, which cannot be changed",
+                         origin->cpus, units_show_size(origin->memory_size).text);
+    return 0;
+}
+
+static int hold_volumes(struct tree *tree, const char *id, const json_t *record, struct error *err)
+{
+    /* The guest has mounted the ones that it was suspended with, whatever a new spec says. */
+    json_t *kept = json_object_get(json_object_get(record, "spec"), "volumes");
+    if (kept)
+        json_object_set(tree->spec.document, "volumes", kept);
+    const json_t *volumes = json_object_get(tree->spec.document, "volumes");
+    if (record && json_array_size(volumes) != json_array_size(kept))
+        return error_set(err, "volumes cannot be added to a suspended session");
+    while (tree->volume_count < MIN(json_array_size(volumes), VMM_MAX_VOLUMES)) {
+        const json_t *volume = json_array_get(volumes, tree->volume_count);
+        uint64_t size = record ? 0 : field_size(volume, "size", VOLUME_DEFAULT_SIZE);
+        int fd = volume_hold(&tree->store, json_text_at(volume, "name", ""), size, id, err);
+        if (fd < 0)
+            return -1;
+        tree->volumes[tree->volume_count++] = fd;
+    }
+    return 0;
+}
+
+/* Leaves *record NULL for a new session. */
+static int find_record(const struct tree *tree, const char *id, int directory, json_t **record,
+                       struct error *err)
+{
+    bool suspended = record_exists(directory);
+    if (suspended && !tree->plan->resume && !tree->spec.suspend_on_exit)
+        return error_set(err, "the name '%s' is in use by a suspended session; resume or stop it", id);
+    if (!suspended && !tree->plan->resume)
+        return 0;
+    *record = record_load(&tree->store, id, err);
+    return *record ? 0 : -1;
+}
+
+static int start_parts(struct tree *tree, const json_t *record, struct error *err)
+{
+    tree->resumed = record != NULL;
+    if (record)
+        snprintf(tree->id, sizeof(tree->id), "%s", json_text_at(record, "tree", ""));
+    else if (session_random_id(tree->id, err))
+        return -1;
+    tree->ledger_path = store_path(&tree->store, STORE_LEDGERS, tree->id);
+    for (const struct part *const *part = parts; *part; part++) {
+        if ((*part)->tree_start && (*part)->tree_start(tree, record, err))
+            return -1;
+    }
+    return 0;
+}
+
+static void take_up_record(struct session *session, const json_t *record)
+{
+    const json_t *job = json_object_get(record, "main");
+    snprintf(session->parent_id, sizeof(session->parent_id), "%s", json_text_at(record, "parent", ""));
+    if (job && !session->tree->plan->command) {
+        int fds[3];
+        struct job_plan plan = main_plan(session, fds);
+        session->main_job = job_adopt(session, (uint32_t)json_integer_at(job, "id", 0), job, &plan);
+    }
+}
+
+int session_start_first(struct tree *tree, struct error *err)
+{
+    char random_id[NAME_SIZE];
+    const char *id = tree->plan->resume ? tree->plan->resume : tree->spec.name;
+    if (!id && session_random_id(random_id, err))
+        return -1;
+    id = id ? id : random_id;
+    int directory = claim_take(&tree->store, id, err);
+    if (directory < 0)
+        return -1;
+
+    AUTO_JSON json_t *record = NULL;
+    AUTO_ORIGIN struct origin origin = ORIGIN_NONE;
+    if (find_record(tree, id, directory, &record, err) ||
+        open_origin(&origin, tree, directory, record, err) ||
+        (tree->kvm = kvm_open(&tree->store, err)) < 0 || hold_volumes(tree, id, record, err) ||
+        start_parts(tree, record, err)) {
+        claim_release(&tree->store, id, directory);
+        return -1;
+    }
+    struct session *session = session_new(tree, id, directory, NULL, json_true_at(record, "read_only"), err);
+    if (!session)
+        return -1;
+    session->origin = origin;
+    origin = ORIGIN_NONE;
+    if (record)
+        take_up_record(session, record);
+    parts_run(session, HOOK_BEFORE_START, launch_first_vm);
+    return 0;
+}

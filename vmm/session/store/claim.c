@@ -1,0 +1,266 @@
+#include "vmm/session/store/claim.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define TREE_LINK "tree"
+#define MAX_RECORD_SIZE (32 * MIB)
+
+static json_t *load_at(int directory, const char *path, struct error *err)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read(directory, path, MAX_RECORD_SIZE, &text, err))
+        return NULL;
+    AUTO_JSON json_t *record = json_parse(text.data, text.length, err);
+    errno = EINVAL;
+    if (json_integer_at(record, "format", 0) > RECORD_FORMAT)
+        error_set(err, "'%s' was written by a newer Carrel", path);
+    else if (name_check("file", json_text_at(record, "memory", ""), err) ||
+             name_check("tree", json_text_at(record, "tree", ""), err) ||
+             !json_is_object(json_object_get(record, "spec")))
+        error_set(err, "'%s' is damaged", path);
+    else
+        return json_incref(record);
+    return NULL;
+}
+
+bool record_exists(int directory)
+{
+    return faccessat(directory, RECORD_FILE, F_OK, 0) == 0 || errno != ENOENT;
+}
+
+struct sweep {
+    int directory;
+    bool live, suspended;
+    const char *memory; /* NULL if the record cannot be read: then every memory file stays */
+    size_t removed;
+};
+
+static int sweep_entry(void *context, const char *name)
+{
+    struct sweep *sweep = context;
+    bool is_memory = strncmp(name, "memory-", strlen("memory-")) == 0;
+    bool of_record = strcmp(name, RECORD_FILE) == 0 || strcmp(name, TREE_LINK) == 0 ||
+                     (is_memory && (!sweep->memory || strcmp(name, sweep->memory) == 0));
+    struct error ignored;
+    if (!(sweep->suspended && of_record) && (is_memory || !sweep->live))
+        sweep->removed += tree_remove(sweep->directory, name, &ignored) == 0;
+    return 0;
+}
+
+/* While the session is `live`, only memory files can be rubbish. Returns how many files went. */
+static size_t sweep_directory(int directory, bool live)
+{
+    int saved = errno;
+    struct error ignored;
+    struct sweep sweep = {.directory = directory, .live = live, .suspended = record_exists(directory)};
+    AUTO_JSON json_t *record = sweep.suspended ? load_at(directory, RECORD_FILE, &ignored) : NULL;
+    sweep.memory = json_text_at(record, "memory", NULL);
+    directory_each(directory, ".", sweep_entry, &sweep);
+    errno = saved;
+    return sweep.removed;
+}
+
+static bool is_still_there(int sessions, const char *id, int directory)
+{
+    struct stat named;
+    struct stat held;
+    return !fstatat(sessions, id, &named, 0) && !fstat(directory, &held) &&
+           named.st_ino == held.st_ino;
+}
+
+/* The last holder may remove the directory between our opening it and our locking it. */
+static int lock_directory(int sessions, const char *id, bool *made)
+{
+    for (;;) {
+        *made = mkdirat(sessions, id, 0700) == 0;
+        if (!*made && errno != EEXIST)
+            return -1;
+        AUTO_CLOSE int fd = openat(sessions, id, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (fd < 0 ? errno != ENOENT : flock(fd, LOCK_EX | LOCK_NB) != 0)
+            return -1;
+        if (fd >= 0 && is_still_there(sessions, id, fd))
+            return fd_take(&fd);
+    }
+}
+
+int claim_take(const struct store *store, const char *id, struct error *err)
+{
+    AUTO_CLOSE int sessions = store_directory(store, STORE_SESSIONS, err);
+    if (sessions < 0)
+        return -1;
+    /* Waits out a collection, whose brief hold on a name would look like a session's. */
+    flock(sessions, LOCK_SH);
+    bool made;
+    int directory = lock_directory(sessions, id, &made);
+    if (directory < 0 && errno == EWOULDBLOCK)
+        return error_set(err, "the name '%s' is in use by a running session", id);
+    if (directory < 0)
+        return error_errno(err, "cannot make the directory of session '%s'", id);
+    if (!made)
+        sweep_directory(directory, false);
+    return directory;
+}
+
+int claim_join_tree(int directory, const char *tree_id, struct error *err)
+{
+    if (symlinkat(tree_id, directory, TREE_LINK) && errno != EEXIST)
+        return error_errno(err, "cannot write to the session's directory");
+    return 0;
+}
+
+void claim_release(const struct store *store, const char *id, int directory)
+{
+    AUTO_FREE char *path = store_path(store, STORE_SESSIONS, id);
+    sweep_directory(directory, false);
+    rmdir(path);
+    /* A helper that is being started holds a copy of the descriptor for a moment. */
+    flock(directory, LOCK_UN);
+    close(directory);
+}
+
+json_t *record_load(const struct store *store, const char *id, struct error *err)
+{
+    AUTO_FREE char *directory = store_path(store, STORE_SESSIONS, id);
+    AUTO_FREE char *path = alloc_format("%s/" RECORD_FILE, directory);
+    json_t *record = load_at(AT_FDCWD, path, err);
+    if (!record && errno == ENOENT)
+        error_set(err, "there is no suspended session '%s'; see `carrel ls`", id);
+    return record;
+}
+
+/* The session's directory may be new, and is only as lasting as its entry in the one above. */
+static int sync_parent(int directory, struct error *err)
+{
+    AUTO_CLOSE int parent = openat(directory, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return parent < 0 || fsync(parent) ? error_errno(err, "cannot write the session") : 0;
+}
+
+int record_save(int directory, json_t *record, int memory, struct error *err)
+{
+    uint8_t random[8];
+    char name[32] = "memory-";
+    if (random_fill(random, sizeof(random), err) || sync_parent(directory, err))
+        return -1;
+    text_hex(name + strlen(name), random, sizeof(random));
+    json_object_set_new(record, "format", json_integer(RECORD_FORMAT));
+    json_object_set_new(record, "memory", json_string(name));
+    AUTO_BUFFER struct buffer text = {0};
+    json_append(&text, record);
+
+    int result = file_publish(memory, directory, name, false, err) ||
+                 file_write(directory, RECORD_FILE, text.data, text.length, err);
+    sweep_directory(directory, true);
+    return result ? -1 : 0;
+}
+
+int record_remove(int directory, struct error *err)
+{
+    if (unlinkat(directory, RECORD_FILE, 0) ? errno != ENOENT : fsync(directory) != 0)
+        return error_errno(err, "cannot remove the suspended session");
+    sweep_directory(directory, true);
+    return 0;
+}
+
+struct record_walk {
+    const struct store *store;
+    int (*visit)(void *context, const char *id, const json_t *record);
+    void *context;
+};
+
+static int visit_record(void *context, const char *id)
+{
+    const struct record_walk *walk = context;
+    struct error ignored;
+    AUTO_JSON json_t *record = record_load(walk->store, id, &ignored);
+    return record ? walk->visit(walk->context, id, record) : 0;
+}
+
+int record_each(const struct store *store,
+                int (*visit)(void *context, const char *id, const json_t *record), void *context)
+{
+    return store_each(store, STORE_SESSIONS, visit_record,
+                      &(struct record_walk){store, visit, context});
+}
+
+struct tree_search {
+    const struct store *store;
+    const char *tree_id;
+};
+
+static int is_of_tree(void *context, const char *id)
+{
+    const struct tree_search *search = context;
+    AUTO_FREE char *directory = store_path(search->store, STORE_SESSIONS, id);
+    AUTO_FREE char *path = alloc_format("%s/" TREE_LINK, directory);
+    char target[NAME_SIZE] = {0};
+    return readlink(path, target, sizeof(target) - 1) > 0 && strcmp(target, search->tree_id) == 0;
+}
+
+static bool sweep_ledger_locked(const struct store *store, const char *tree_id)
+{
+    AUTO_FREE char *path = store_path(store, STORE_LEDGERS, tree_id);
+    return !store_each(store, STORE_SESSIONS, is_of_tree, &(struct tree_search){store, tree_id}) &&
+           unlink(path) == 0;
+}
+
+/* With no claim under way, a fork cannot appear behind a search while its parent goes ahead of it. */
+static int exclude_claims(const struct store *store)
+{
+    AUTO_FREE char *path = store_path(store, STORE_SESSIONS, NULL);
+    AUTO_CLOSE int sessions = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return sessions < 0 || flock(sessions, LOCK_EX) ? -1 : fd_take(&sessions);
+}
+
+bool ledger_sweep(const struct store *store, const char *tree_id)
+{
+    AUTO_FREE char *path = store_path(store, STORE_LEDGERS, tree_id);
+    if (access(path, F_OK))
+        return false;
+    AUTO_CLOSE int sessions = exclude_claims(store);
+    return sessions >= 0 && sweep_ledger_locked(store, tree_id);
+}
+
+struct collection {
+    const struct store *store;
+    int sessions;
+    struct buffer *report;
+};
+
+static int collect_session(void *context, const char *id)
+{
+    const struct collection *collection = context;
+    AUTO_CLOSE int directory =
+        openat(collection->sessions, id, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (directory < 0 || flock(directory, LOCK_EX | LOCK_NB))
+        return 0;
+    size_t removed = sweep_directory(directory, false);
+    if (unlinkat(collection->sessions, id, AT_REMOVEDIR) == 0 || removed > 0)
+        buffer_format(collection->report, "what session %s left\n", id);
+    return 0;
+}
+
+static int collect_ledger(void *context, const char *tree_id)
+{
+    const struct collection *collection = context;
+    if (sweep_ledger_locked(collection->store, tree_id))
+        buffer_format(collection->report, "the budget of fork tree %s\n", tree_id);
+    return 0;
+}
+
+int store_collect(const struct store *store, struct buffer *report, struct error *err)
+{
+    AUTO_CLOSE int sessions = exclude_claims(store);
+    if (sessions < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot open the sessions' directory");
+    struct collection collection = {store, sessions, report};
+    store_each(store, STORE_SESSIONS, collect_session, &collection);
+    return store_each(store, STORE_LEDGERS, collect_ledger, &collection);
+}

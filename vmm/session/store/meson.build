@@ -1,0 +1,1 @@
+session_sources += files('claim.c', 'image.c', 'origin.c', 'store.c', 'volume.c')

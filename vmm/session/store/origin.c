@@ -1,0 +1,116 @@
+#include "vmm/session/store/origin.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+
+int origin_of_image(struct origin *origin, const struct store *store, const char *name,
+                    struct error *err)
+{
+    origin->image_name = alloc_text(name);
+    origin->image = image_open(store, name, origin->image_id, err);
+    return origin->image < 0 ? -1 : 0;
+}
+
+int origin_open_snapshot(struct snapshot *snapshot, const struct store *store, const char *name,
+                         struct error *err)
+{
+    if (name_check("snapshot", name, err))
+        return -1;
+    struct stat status;
+    AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH) || fstat(fd, &status))
+        return error_errno(err, "cannot open snapshot '%s'", name);
+    /* It may have been removed while we waited for the pin. */
+    if (fd < 0 || status.st_nlink == 0)
+        return error_set(err, "there is no snapshot '%s'; see `carrel snapshot ls`", name);
+    if (snapshot_open(snapshot, fd, err))
+        return error_wrap(err, "snapshot '%s'", name);
+    fd_take(&fd);
+    return 0;
+}
+
+/* Opens what `note` says that `snapshot` needs. */
+static int follow_note(struct origin *origin, const struct store *store,
+                       const struct snapshot *snapshot, const json_t *note, struct error *err)
+{
+    origin->cpus = snapshot->header.cpus;
+    origin->memory_size = snapshot->header.memory_size;
+    if (snapshot_needs_template(snapshot)) {
+        struct snapshot template;
+        const char *name = json_text_at(note, "template", "");
+        if (origin_open_snapshot(&template, store, name, err))
+            return error_wrap(err, "its template");
+        origin->template = template.fd;
+        snprintf(origin->template_name, sizeof(origin->template_name), "%s", name);
+        if (snapshot_check_template(snapshot, &template, err))
+            return -1;
+    }
+    origin->image_name = alloc_text(json_text_at(note, "image", ""));
+    snprintf(origin->image_id, sizeof(origin->image_id), "%s", json_text_at(note, "image_id", ""));
+    origin->image = image_open_exactly(store, origin->image_name, origin->image_id, err);
+    return origin->image < 0 ? -1 : 0;
+}
+
+int origin_of_snapshot(struct origin *origin, const struct store *store, const char *name,
+                       struct error *err)
+{
+    struct snapshot snapshot;
+    if (origin_open_snapshot(&snapshot, store, name, err))
+        return -1;
+    if (snapshot.header.kind == SNAPSHOT_TEMPLATE) {
+        origin->template = snapshot.fd;
+        snprintf(origin->template_name, sizeof(origin->template_name), "%s", name);
+    } else {
+        origin->diff = snapshot.fd;
+    }
+    AUTO_JSON json_t *note = json_parse(snapshot.note, snapshot.header.note_length, err);
+    if (!note || name_check("image", json_text_at(note, "image", ""), err) ||
+        follow_note(origin, store, &snapshot, note, err))
+        return error_wrap(err, "snapshot '%s'", name);
+    return 0;
+}
+
+int origin_of_record(struct origin *origin, const struct store *store, int directory,
+                     const json_t *record, struct error *err)
+{
+    struct snapshot snapshot;
+    origin->diff = openat(directory, json_text_at(record, "memory", ""), O_RDONLY | O_CLOEXEC);
+    if (origin->diff < 0)
+        return error_errno(err, "cannot open its memory");
+    if (snapshot_open(&snapshot, origin->diff, err))
+        return -1;
+    return follow_note(origin, store, &snapshot, json_object_get(record, "origin"), err);
+}
+
+int origin_copy(struct origin *copy, const struct origin *origin, struct error *err)
+{
+    *copy = *origin;
+    copy->image_name = alloc_text(origin->image_name);
+    copy->diff = -1;
+    copy->image = fcntl(origin->image, F_DUPFD_CLOEXEC, 0);
+    copy->template = origin->template < 0 ? -1 : fcntl(origin->template, F_DUPFD_CLOEXEC, 0);
+    if (copy->image < 0 || (copy->template < 0 && origin->template >= 0))
+        return error_errno(err, "cannot share the image and template");
+    return 0;
+}
+
+void origin_close(struct origin *origin)
+{
+    free(origin->image_name);
+    fd_close(&origin->image);
+    fd_close(&origin->template);
+    fd_close(&origin->diff);
+    *origin = ORIGIN_NONE;
+}
+
+json_t *origin_note(const struct origin *origin, bool flat)
+{
+    return json_pack("{ss ss ss*}", "image", origin->image_name, "image_id", origin->image_id,
+                     "template", flat || origin->template < 0 ? NULL : origin->template_name);
+}

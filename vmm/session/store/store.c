@@ -1,0 +1,82 @@
+#include "vmm/session/store/store.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/process.h"
+
+static const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static char *find_home(void)
+{
+    if (setting("CARREL_HOME"))
+        return alloc_text(setting("CARREL_HOME"));
+    if (setting("XDG_STATE_HOME"))
+        return alloc_format("%s/carrel", setting("XDG_STATE_HOME"));
+    return setting("HOME") ? alloc_format("%s/.local/state/carrel", setting("HOME")) : NULL;
+}
+
+int store_open(struct store *store, const char *tenant, struct error *err)
+{
+    *store = (struct store){0};
+    if (name_check("tenant", tenant, err))
+        return -1;
+    snprintf(store->tenant, sizeof(store->tenant), "%s", tenant);
+    AUTO_FREE char *home = find_home();
+    if (!home)
+        return error_set(err, "there is no place for state: set CARREL_HOME");
+    AUTO_FREE char *current = home[0] == '/' ? NULL : getcwd(NULL, 0);
+    if (home[0] != '/' && !current)
+        return error_errno(err, "cannot find the current directory");
+    store->home = current ? alloc_format("%s/%s", current, home) : alloc_text(home);
+    return 0;
+}
+
+void store_close(struct store *store)
+{
+    free(store->home);
+    store->home = NULL;
+}
+
+char *store_path(const struct store *store, const char *kind, const char *name)
+{
+    return alloc_format("%s/tenants/%s/%s%s%s", store->home, store->tenant, kind, name ? "/" : "",
+                        name ? name : "");
+}
+
+int store_directory(const struct store *store, const char *kind, struct error *err)
+{
+    AUTO_FREE char *path = store_path(store, kind, NULL);
+    return directory_make(AT_FDCWD, path, err);
+}
+
+struct listing {
+    int (*visit)(void *context, const char *name);
+    void *context;
+};
+
+static int visit_if_named(void *context, const char *name)
+{
+    const struct listing *listing = context;
+    struct error ignored;
+    return name_check("file", name, &ignored) ? 0 : listing->visit(listing->context, name);
+}
+
+int store_each(const struct store *store, const char *kind,
+               int (*visit)(void *context, const char *name), void *context)
+{
+    AUTO_FREE char *path = store_path(store, kind, NULL);
+    return directory_each(AT_FDCWD, path, visit_if_named, &(struct listing){visit, context});
+}
+
+char *store_asset_path(const char *name)
+{
+    AUTO_FREE char *relative = alloc_format("assets/%s", name);
+    return process_sibling(relative);
+}

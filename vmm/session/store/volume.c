@@ -1,0 +1,80 @@
+#include "vmm/session/store/volume.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "vmm/session/store/claim.h"
+
+static int make_volume(int directory, const char *name, uint64_t size, struct error *err)
+{
+    AUTO_CLOSE int draft = file_draft(directory, err);
+    if (draft < 0)
+        return -1;
+    if (ftruncate(draft, (off_t)roundup(size, MIB)))
+        return error_errno(err, "cannot size it");
+    /* An ordinary user's PATH often leaves out the directory that holds it. */
+    struct process_plan plan = {
+        .path = access("/sbin/mkfs.ext4", X_OK) == 0 ? "/sbin/mkfs.ext4" : "mkfs.ext4",
+        .argv = (char *[]){"mkfs.ext4", "-qF", "-m0", "-Eroot_owner=0:0", "/proc/self/fd/3", NULL},
+        .fds = (int[]){-1, -1, -1, draft},
+        .fd_count = 4,
+    };
+    int status = 0;
+    pid_t pid = process_spawn(&plan, err);
+    if (pid < 0)
+        return error_wrap(err, "e2fsprogs is needed");
+    if (waitpid(pid, &status, 0) < 0 || status != 0)
+        return error_set(err, "mkfs.ext4 failed; is the disk full?");
+    return file_publish(draft, directory, name, false, err) && errno != EEXIST ? -1 : 0;
+}
+
+struct holder_search {
+    const char *volume, *except;
+    struct error *err;
+};
+
+static int refuse_if_holder(void *context, const char *id, const json_t *record)
+{
+    const struct holder_search *search = context;
+    const json_t *volumes = json_object_get(json_object_get(record, "spec"), "volumes");
+    for (size_t i = 0; i < json_array_size(volumes) && strcmp(id, search->except) != 0; i++) {
+        if (strcmp(json_text_at(json_array_get(volumes, i), "name", ""), search->volume) == 0)
+            return error_set(search->err, "volume '%s' is held by the suspended session '%s'",
+                             search->volume, id);
+    }
+    return 0;
+}
+
+int volume_hold(const struct store *store, const char *name, uint64_t size, const char *session,
+                struct error *err)
+{
+    if (name_check("volume", name, err))
+        return -1;
+    AUTO_CLOSE int directory = store_directory(store, STORE_VOLUMES, err);
+    if (directory < 0)
+        return -1;
+    if (size > 0 && faccessat(directory, name, F_OK, 0) && make_volume(directory, name, size, err))
+        return error_wrap(err, "cannot make volume '%s'", name);
+    AUTO_CLOSE int fd = openat(directory, name, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "cannot open volume '%s'", name);
+    if (flock(fd, LOCK_EX | LOCK_NB))
+        return error_set(err, "volume '%s' is held by a running session", name);
+    if (record_each(store, refuse_if_holder, &(struct holder_search){name, session, err}))
+        return -1;
+    return fd_take(&fd);
+}
+
+int volume_remove(const struct store *store, const char *name, struct error *err)
+{
+    AUTO_CLOSE int fd = volume_hold(store, name, 0, "", err);
+    if (fd < 0)
+        return -1;
+    AUTO_FREE char *path = store_path(store, STORE_VOLUMES, name);
+    return unlink(path) ? error_errno(err, "cannot remove volume '%s'", name) : 0;
+}

@@ -1,0 +1,357 @@
+#include "vmm/session/vm.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "vmm/session/core.h"
+#include "vmm/session/notes.h"
+
+/* Writing 16 GiB to a slow disk has to fit. */
+#define REQUEST_DEADLINE_MS 600000
+#define MAX_UNREAD (256 * KIB)
+
+struct vm {
+    struct session *session;
+    struct child *process; /* NULL until a clone has said who it is */
+    struct channel *channel;
+    int console, network;
+    struct watch *console_watch;
+    struct timer *deadline;
+    uint32_t request_id;
+    vm_done *done;
+    bool destroyed;
+};
+
+static ssize_t read_console(struct vm *vm)
+{
+    char text[16 * KIB];
+    ssize_t got = read(vm->console, text, sizeof(text));
+    if (got > 0)
+        log_append(&vm->session->log, text, (size_t)got);
+    return got;
+}
+
+static void on_console(void *context, UNUSED uint32_t events)
+{
+    struct vm *vm = context;
+    if (read_console(vm) == 0)
+        watch_set(vm->console_watch, 0);
+}
+
+static void complete(struct vm *vm, const struct message *reply, const struct error *failure)
+{
+    vm_done *done = vm->done;
+    vm->done = NULL;
+    timer_stop(vm->deadline);
+    done(vm->session, reply, failure);
+}
+
+static void lose(struct vm *vm, const struct error *why)
+{
+    if (vm != vm->session->vm && vm->done)
+        complete(vm, NULL, why);
+    else
+        session_fail(vm->session, why);
+}
+
+/* The log goes with the session, so the line that says why a guest stopped is kept in the cause. */
+static void lose_guest(struct vm *vm, const struct message *message)
+{
+    static const char *const signs[] = {"Kernel panic", "init: "};
+    for (int i = 0; i < 8 && read_console(vm) > 0; i++) {
+    }
+    const struct buffer *log = &vm->session->log;
+    size_t recent = MIN(log->length, 16 * KIB);
+    const char *line = NULL;
+    for (size_t i = 0; i < COUNT_OF(signs) && !line && recent > 0; i++)
+        line = memmem(log->data + log->length - recent, recent, signs[i], strlen(signs[i]));
+    int length = 0;
+    while (line && line + length < (char *)log->data + log->length && !strchr("\r\n", line[length]))
+        length++;
+    struct error err;
+    error_set(&err, "the guest stopped: %.*s%s%.*s", (int)message->length,
+              (const char *)message->data, line ? ": " : "", length, line ? line : "");
+    lose(vm, &err);
+}
+
+static void on_exited(void *context, int status)
+{
+    struct vm *vm = context;
+    if (vm->destroyed) {
+        struct session *session = vm->session;
+        child_release(vm->process);
+        free(vm);
+        session->dying_vms--;
+        timer_start(session->proceed, 0);
+    } else if (!vm->channel) {
+        char how[64];
+        struct error err;
+        process_describe_end(status, how, sizeof(how));
+        error_set(&err, "carrel-vmm %s", how);
+        lose(vm, &err);
+    }
+    /* Otherwise its last words are still to be read. */
+}
+
+static void take_reply(struct vm *vm, const struct message *message)
+{
+    struct error err;
+    struct vmm_cloned cloned = {0};
+    if (message->type == VMM_FAILED) {
+        error_set(&err, "%.*s", (int)message->length, (const char *)message->data);
+        complete(vm, NULL, &err);
+        return;
+    }
+    if (!vm->process) {
+        message_copy(message, &cloned, sizeof(cloned));
+        vm->process = child_adopt(&vm->session->tree->children, cloned.pid, on_exited, vm, &err);
+    }
+    complete(vm, vm->process ? message : NULL, vm->process ? NULL : &err);
+}
+
+static void on_message(void *context, struct message *message)
+{
+    struct vm *vm = context;
+    struct error err;
+    uint32_t port;
+    bool is_reply = message->type == VMM_DONE || message->type == VMM_FAILED;
+    if (is_reply && vm->done && message->id == vm->request_id) {
+        take_reply(vm, message);
+    } else if (message->type == VMM_ENDED) {
+        lose_guest(vm, message);
+    } else if (message->type == VMM_INCOMING && message_copy(message, &port, sizeof(port)) &&
+               vm == vm->session->vm && channel_queued(vm->channel) < MAX_UNREAD) {
+        AUTO_CLOSE int stream = guest_accept(vm->session, port);
+        vm_notify(vm, VMM_ACCEPT, message->id, stream);
+    } else {
+        error_set(&err, "carrel-vmm sent a message out of turn");
+        lose(vm, &err);
+    }
+}
+
+static void on_closed(void *context, const char *why)
+{
+    struct vm *vm = context;
+    channel_free(vm->channel);
+    vm->channel = NULL;
+    if (!why && vm->process && child_pid(vm->process)) {
+        child_kill(vm->process); /* its status says more */
+        return;
+    }
+    struct error err;
+    error_set(&err, "carrel-vmm ended%s%s", why ? ": " : "", why ? why : " without warning");
+    lose(vm, &err);
+}
+
+static void on_deadline(void *context)
+{
+    struct error err;
+    error_set(&err, "carrel-vmm does not answer");
+    lose(context, &err);
+}
+
+static void expect_reply(struct vm *vm, struct message *message, vm_done *done)
+{
+    message->id = ++vm->request_id;
+    vm->done = done;
+    timer_start(vm->deadline, clock_scaled(REQUEST_DEADLINE_MS));
+}
+
+void vm_request(struct vm *vm, struct message *message, vm_done *done)
+{
+    expect_reply(vm, message, done);
+    if (vm->channel)
+        channel_send(vm->channel, message);
+}
+
+void vm_notify(struct vm *vm, uint16_t type, uint32_t id, int fd)
+{
+    if (vm->channel)
+        channel_send(vm->channel,
+                     &(struct message){.type = type, .id = id, .fds = {fd}, .fd_count = fd >= 0});
+}
+
+/* Leaves the VMM's ends of the console and the network in *console and *network. */
+static struct vm *vm_new(struct session *session, int *console, int *network, struct error *err)
+{
+    struct vm *vm = NEW(struct vm);
+    *vm = (struct vm){.session = session, .console = -1, .network = -1};
+    vm->deadline = timer_new(session->tree->loop, on_deadline, vm);
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK)) {
+        error_errno(err, "cannot make a pipe");
+    } else {
+        vm->console = ends[0];
+        *console = ends[1];
+        vm->console_watch = watch_new(session->tree->loop, vm->console, EPOLLIN, on_console, vm);
+        if (socket_pair(SOCK_SEQPACKET | SOCK_NONBLOCK, &vm->network, network, err) == 0)
+            return vm;
+    }
+    vm_destroy(vm);
+    return NULL;
+}
+
+static void attach_channel(struct vm *vm, int fd)
+{
+    static const struct channel_ops ops = {.message = on_message, .closed = on_closed};
+    vm->channel = channel_new(vm->session->tree->loop, fd, VMM_MAX_MESSAGE, &ops, vm);
+}
+
+/* `message` comes with the descriptors of its own kind, after room for the common ones. */
+static struct vm *launch(struct session *session, int image, struct message *message, vm_done *done,
+                         struct error *err)
+{
+    struct tree *tree = session->tree;
+    AUTO_CLOSE int console = -1;
+    AUTO_CLOSE int network = -1;
+    int channel = -1;
+    struct vm *vm = vm_new(session, &console, &network, err);
+    if (!vm || !(vm->process = tree_start_helper(tree, "carrel-vmm", on_exited, vm, &channel, err))) {
+        vm_destroy(vm);
+        return NULL;
+    }
+    attach_channel(vm, channel);
+    message->fds[VMM_FD_KVM] = tree->kvm;
+    message->fds[VMM_FD_CONSOLE] = console;
+    message->fds[VMM_FD_NETWORK] = network;
+    message->fds[VMM_FD_IMAGE] = image;
+    for (size_t i = 0; i < tree->volume_count; i++)
+        message->fds[message->fd_count++] = tree->volumes[i];
+    vm_request(vm, message, done);
+    return vm;
+}
+
+static int open_boot_file(const char *what, const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 && errno == ENOENT)
+        return error_set(err, "there is no guest %s at '%s'; tools/setup makes one", what, path);
+    return fd < 0 ? error_errno(err, "cannot open the guest %s '%s'", what, path) : fd;
+}
+
+struct vm *vm_boot(struct session *session, vm_done *done, struct error *err)
+{
+    const struct tree *tree = session->tree;
+    AUTO_FREE char *kernel_path =
+        tree->spec.kernel ? alloc_text(tree->spec.kernel) : store_asset_path("vmlinux");
+    AUTO_FREE char *initramfs_path = process_sibling("initramfs.cpio");
+    AUTO_CLOSE int kernel = open_boot_file("kernel", kernel_path, err);
+    AUTO_CLOSE int initramfs = kernel < 0 ? -1 : open_boot_file("initramfs", initramfs_path, err);
+    if (initramfs < 0)
+        return NULL;
+    struct vmm_boot boot = {.memory_size = session->origin.memory_size,
+                            .cpus = session->origin.cpus,
+                            .volume_count = (uint32_t)tree->volume_count};
+    struct message message = {.type = VMM_BOOT,
+                              .data = &boot,
+                              .length = sizeof(boot),
+                              .fds = {[VMM_FD_COMMON] = kernel, initramfs},
+                              .fd_count = VMM_FD_COMMON + 2};
+    return launch(session, session->origin.image, &message, done, err);
+}
+
+struct vm *vm_restore(struct session *session, const struct origin *origin, uint64_t advance_ns,
+                      bool paused, vm_done *done, struct error *err)
+{
+    struct vmm_restore restore = {.advance_ns = advance_ns,
+                                  .volume_count = (uint32_t)session->tree->volume_count,
+                                  .has_template = origin->template >= 0,
+                                  .has_diff = origin->diff >= 0,
+                                  .paused = paused};
+    struct message message = {
+        .type = VMM_RESTORE, .data = &restore, .length = sizeof(restore), .fd_count = VMM_FD_COMMON};
+    if (restore.has_template)
+        message.fds[message.fd_count++] = origin->template;
+    if (restore.has_diff)
+        message.fds[message.fd_count++] = origin->diff;
+    return launch(session, origin->image, &message, done, err);
+}
+
+struct vm *vm_clone(struct session *session, struct channel *nursery, struct vmm_clone clone,
+                    vm_done *done, struct error *err)
+{
+    AUTO_CLOSE int console = -1;
+    AUTO_CLOSE int network = -1;
+    AUTO_CLOSE int theirs = -1;
+    int ours = -1;
+    struct vm *vm = vm_new(session, &console, &network, err);
+    if (!vm || socket_pair(SOCK_STREAM, &ours, &theirs, err)) {
+        vm_destroy(vm);
+        return NULL;
+    }
+    attach_channel(vm, ours);
+    struct message message = {.type = VMM_CLONE,
+                              .data = &clone,
+                              .length = sizeof(clone),
+                              .fds = {theirs, console, network},
+                              .fd_count = 3};
+    expect_reply(vm, &message, done);
+    channel_send(nursery, &message);
+    return vm;
+}
+
+int vm_snapshot(struct session *session, int directory, struct vmm_snapshot how, vm_done *done,
+                struct error *err)
+{
+    /* Opened anew each time: a descriptor that a fork inherited would show its parent's pages. */
+    AUTO_FREE char *path = alloc_format("/proc/%d/pagemap", vm_pid(session->vm));
+    AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    if (pagemap < 0)
+        return error_errno(err, "cannot open %s", path);
+    fd_close(&session->draft);
+    session->draft = file_draft(directory, err);
+    if (session->draft < 0)
+        return -1;
+
+    AUTO_BUFFER struct buffer data = {0};
+    AUTO_JSON json_t *note = origin_note(&session->origin, how.flat);
+    buffer_append(&data, &how, sizeof(how));
+    json_append(&data, note);
+    struct message message = {.type = VMM_SNAPSHOT,
+                              .data = data.data,
+                              .length = data.length,
+                              .fds = {session->draft, pagemap},
+                              .fd_count = 2};
+    vm_request(session->vm, &message, done);
+    return 0;
+}
+
+pid_t vm_pid(const struct vm *vm)
+{
+    return vm && vm->process ? child_pid(vm->process) : 0;
+}
+
+int vm_network(const struct vm *vm)
+{
+    return vm->network;
+}
+
+uint64_t vm_cpu_ns(const struct vm *vm)
+{
+    clockid_t clock;
+    return vm_pid(vm) && clock_getcpuclockid(vm_pid(vm), &clock) == 0 ? clock_read_ns(clock) : 0;
+}
+
+void vm_destroy(struct vm *vm)
+{
+    if (!vm)
+        return;
+    channel_free(vm->channel);
+    watch_free(vm->console_watch);
+    timer_free(vm->deadline);
+    fd_close(&vm->console);
+    fd_close(&vm->network);
+    if (vm_pid(vm)) {
+        vm->destroyed = true;
+        vm->session->dying_vms++;
+        child_kill(vm->process);
+    } else {
+        child_release(vm->process);
+        free(vm);
+    }
+}

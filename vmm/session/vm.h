@@ -1,0 +1,36 @@
+/* The supervisor's end of one carrel-vmm. See vmm_messages.h.
+ *
+ * A VM that dies, hangs or talks nonsense ends its session, unless it is not (yet) the session's
+ * own: then the request in progress fails. */
+#pragma once
+
+#include "vmm/session/session.h"
+
+/* `reply` is NULL when `failure` is not. */
+typedef void vm_done(struct session *session, const struct message *reply,
+                     const struct error *failure);
+
+/* Each starts a process and makes a guest in it. After a failure of either kind, destroy the VM. */
+struct vm *vm_boot(struct session *session, vm_done *done, struct error *err);
+struct vm *vm_restore(struct session *session, const struct origin *origin, uint64_t advance_ns,
+                      bool paused, vm_done *done, struct error *err);
+/* Asks a nursery for a copy of its guest. */
+struct vm *vm_clone(struct session *session, struct channel *nursery, struct vmm_clone clone,
+                    vm_done *done, struct error *err);
+
+/* One request at a time. */
+void vm_request(struct vm *vm, struct message *message, vm_done *done);
+/* Writes the session's guest to a new file in `directory`, left in session->draft. */
+int vm_snapshot(struct session *session, int directory, struct vmm_snapshot how, vm_done *done,
+                struct error *err);
+
+/* A message that gets no answer, with a descriptor (which the caller keeps) or -1. */
+void vm_notify(struct vm *vm, uint16_t type, uint32_t id, int fd);
+
+pid_t vm_pid(const struct vm *vm);
+int vm_network(const struct vm *vm);
+/* The processor time that it has used. */
+uint64_t vm_cpu_ns(const struct vm *vm);
+
+/* Kills it, calling no `done`. It counts in session->dying_vms until it is reaped. Accepts NULL. */
+void vm_destroy(struct vm *vm);
