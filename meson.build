@@ -13,7 +13,9 @@ add_project_arguments('-D_GNU_SOURCE', '-DCARREL_VERSION="@0@"'.format(meson.pro
   '-Wshadow', '-Wvla', '-Wformat=2', '-Wno-format-nonliteral', '-Wmissing-prototypes',
   '-Wstrict-prototypes', '-fstack-protector-strong', '-fstack-clash-protection',
   '-ffunction-sections', '-fdata-sections', language: 'c')
-if not sanitized and get_option('optimization') != '0'
+if sanitized
+  add_project_arguments('-fno-sanitize-recover=all', language: 'c')
+elif get_option('optimization') != '0'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')

@@ -19,8 +19,9 @@ void loop_run_once(struct loop *loop, int timeout_ms);
  * the watches and the loop leaves the parent's undisturbed. */
 void loop_disown(struct loop *loop);
 
-/* `events` is any of EPOLLIN, EPOLLOUT and EPOLLRDHUP; with none, not even a hang-up is reported.
- * A regular file is always ready. One watch a descriptor; free it before closing the descriptor. */
+/* `events` is any of EPOLLIN, EPOLLOUT, EPOLLRDHUP and EPOLLHUP; with none, not even a hang-up is
+ * reported. A regular file is always ready. One watch a descriptor; free it before closing the
+ * descriptor. */
 struct watch *watch_new(struct loop *loop, int fd, uint32_t events,
                         void (*ready)(void *context, uint32_t events), void *context);
 void watch_set(struct watch *watch, uint32_t events);

@@ -57,7 +57,8 @@ static int take_flag(struct invocation *call, char ***words, struct error *err)
     if (name[1] != '-' || strcmp(name + 2, flag->name) != 0) {
         if (text_distance(name + strspn(name, "-"), flag->name) <= 2)
             return cli_bad_usage(err, "unknown option '%s'; did you mean --%s?", name, flag->name);
-        return cli_bad_usage(err, "unknown option '%s'; see `carrel %s --help`", name, call->command->name);
+        return cli_bad_usage(err, "unknown option '%s'; see `carrel %s --help`", name,
+                             call->command->name);
     }
     if (!flag->value && equals)
         return cli_bad_usage(err, "%s takes no value", name);
@@ -123,7 +124,8 @@ bool flag_given(const struct invocation *call, const char *name)
 json_t *flag_values(const struct invocation *call, const char *name)
 {
     json_t *values = json_array();
-    for (const struct given_flag *flag = call->flags; flag < call->flags + call->flag_count; flag++) {
+    for (const struct given_flag *flag = call->flags; flag < call->flags + call->flag_count;
+         flag++) {
         if (strcmp(flag->name, name) == 0)
             json_array_append_new(values, json_from_bytes(flag->value, strlen(flag->value)));
     }

@@ -1,4 +1,5 @@
-/* The frame of the `carrel` command. A command is a row in a table, and its help comes from that row. */
+/* The frame of the `carrel` command. A command is a row in a table, and its help comes from that
+ * row. */
 #pragma once
 
 #include "vmm/protocol/json.h"

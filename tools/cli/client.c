@@ -46,12 +46,17 @@ static int send_request(struct client *client, json_t *request, const int *fds, 
 int client_send(struct client *client, const char *method, json_t *params, const int *fds,
                 struct error *err)
 {
-    return send_request(client, json_pack("{ss si ss so*}", "jsonrpc", "2.0", "id", 1, "method", method, "params", params), fds, err);
+    return send_request(
+        client,
+        json_pack("{ss si ss so*}", "jsonrpc", "2.0", "id", 1, "method", method, "params", params),
+        fds, err);
 }
 
 int client_notify(struct client *client, const char *method, json_t *params, struct error *err)
 {
-    return send_request(client, json_pack("{ss ss so*}", "jsonrpc", "2.0", "method", method, "params", params), NULL, err);
+    return send_request(
+        client, json_pack("{ss ss so*}", "jsonrpc", "2.0", "method", method, "params", params),
+        NULL, err);
 }
 
 json_t *client_receive(struct client *client, struct error *err)
@@ -73,7 +78,8 @@ json_t *client_receive(struct client *client, struct error *err)
     buffer_consume(input, length + 1);
     json_t *result = json_object_get(answer, "result");
     if (answer && !result)
-        error_set(err, "%s", json_text_at(json_object_get(answer, "error"), "message", "no result"));
+        error_set(err, "%s",
+                  json_text_at(json_object_get(answer, "error"), "message", "no result"));
     return json_incref(result);
 }
 
@@ -88,7 +94,8 @@ json_t *client_call(const struct store *store, const char *id, const char *metho
 {
     AUTO_JSON json_t *owned = params;
     AUTO_CLIENT struct client client = CLIENT_NONE;
-    if (client_open(&client, store, id, err) || client_send(&client, method, json_incref(owned), NULL, err))
+    if (client_open(&client, store, id, err) ||
+        client_send(&client, method, json_incref(owned), NULL, err))
         return NULL;
     return client_receive(&client, err);
 }

@@ -17,7 +17,8 @@ json_t *client_call(const struct store *store, const char *id, const char *metho
                     struct error *err);
 
 /* The same in steps. If the session is not running, errno is ENOENT. */
-int client_open(struct client *client, const struct store *store, const char *id, struct error *err);
+int client_open(struct client *client, const struct store *store, const char *id,
+                struct error *err);
 /* `fds` is stdin, stdout and stderr, or NULL. A notification gets no answer. */
 int client_send(struct client *client, const char *method, json_t *params, const int *fds,
                 struct error *err);

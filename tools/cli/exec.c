@@ -60,7 +60,8 @@ static int relay_until_answered(struct client *client, int signals, struct keybo
             relay_keys(keyboard);
         struct signalfd_siginfo info;
         if (waits[1].revents && read(signals, &info, sizeof(info)) == sizeof(info) &&
-            client_notify(client, "exec.signal", json_pack("{si}", "signal", (int)info.ssi_signo), err))
+            client_notify(client, "exec.signal", json_pack("{si}", "signal", (int)info.ssi_signo),
+                          err))
             return -1;
     }
 }
@@ -115,8 +116,10 @@ static char *copied_name(const char *source)
     return alloc_text(strcmp(name, "/") == 0 || strcmp(name, "..") == 0 ? "." : name);
 }
 
-/* When one side gives up, the other only sees the stream end; `ours` is whether we had more to say. */
-static int judge_copy(struct client *client, int complaints, const struct error *ours, struct error *err)
+/* When one side gives up, the other only sees the stream end; `ours` is whether we had more to say.
+ */
+static int judge_copy(struct client *client, int complaints, const struct error *ours,
+                      struct error *err)
 {
     AUTO_JSON json_t *result = client_receive(client, err);
     if (!result)
@@ -141,8 +144,9 @@ static int copy(struct invocation *call, struct error *err)
     const char *remote = inward ? destination : source;
     AUTO_FREE char *id = alloc_format("%.*s", (int)strcspn(remote, ":"), remote);
     AUTO_FREE char *name = copied_name(inward ? source : guest_path(source));
-    AUTO_JSON json_t *params = json_pack("{ss ss ss}", "direction", inward ? "in" : "out", "path",
-                                         *guest_path(remote) ? guest_path(remote) : "/", "name", name);
+    AUTO_JSON json_t *params =
+        json_pack("{ss ss ss}", "direction", inward ? "in" : "out", "path",
+                  *guest_path(remote) ? guest_path(remote) : "/", "name", name);
     if (!params)
         return cli_bad_usage(err, "a path is not UTF-8");
 
@@ -157,12 +161,14 @@ static int copy(struct invocation *call, struct error *err)
     AUTO_CLOSE int theirs = ends[!inward];
     AUTO_CLIENT struct client client = CLIENT_NONE;
     int fds[] = {inward ? theirs : null, inward ? null : theirs, complaints};
-    if (client_open(&client, &call->store, id, err) || client_send(&client, "cp", json_incref(params), fds, err))
+    if (client_open(&client, &call->store, id, err) ||
+        client_send(&client, "cp", json_incref(params), fds, err))
         return -1;
     fd_close(&theirs);
 
     struct error local;
-    int failed = inward ? archive_pack(source, ours, &local) : archive_unpack(ours, destination, name, &local);
+    int failed = inward ? archive_pack(source, ours, &local)
+                        : archive_unpack(ours, destination, name, &local);
     fd_close(&ours);
     return judge_copy(&client, complaints, failed ? &local : NULL, err);
 }

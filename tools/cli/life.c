@@ -28,7 +28,8 @@ static int fork_session(struct invocation *call, struct error *err)
     return result ? 0 : -1;
 }
 
-static int call_quietly(struct invocation *call, const char *method, json_t *params, struct error *err)
+static int call_quietly(struct invocation *call, const char *method, json_t *params,
+                        struct error *err)
 {
     AUTO_JSON json_t *result = client_call(&call->store, call->arguments[0], method, params, err);
     return result ? 0 : -1;
@@ -36,7 +37,8 @@ static int call_quietly(struct invocation *call, const char *method, json_t *par
 
 static int promote(struct invocation *call, struct error *err)
 {
-    return call_quietly(call, "promote", json_pack("{sb}", "keep_siblings", flag_given(call, "keep-siblings")), err);
+    return call_quietly(call, "promote",
+                        json_pack("{sb}", "keep_siblings", flag_given(call, "keep-siblings")), err);
 }
 
 static int rollback(struct invocation *call, struct error *err)
@@ -52,7 +54,8 @@ static int call_to_end(struct client *client, const char *method, json_t *params
     struct ucred peer = {0};
     getsockopt(client->fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
     AUTO_CLOSE int supervisor = (int)syscall(SYS_pidfd_open, peer.pid, 0);
-    AUTO_JSON json_t *result = client_send(client, method, params, NULL, err) ? NULL : client_receive(client, err);
+    AUTO_JSON json_t *result =
+        client_send(client, method, params, NULL, err) ? NULL : client_receive(client, err);
     if (json_true_at(result, "last") && supervisor >= 0)
         poll(&(struct pollfd){.fd = supervisor, .events = POLLIN}, 1, -1);
     return result ? 0 : -1;
@@ -101,7 +104,8 @@ static int stop_one(const struct invocation *call, const char *id, struct error 
     AUTO_CLIENT struct client client = CLIENT_NONE;
     if (client_open(&client, &call->store, id, err))
         return errno == ENOENT ? remove_suspended(&call->store, id, err) : -1;
-    return call_to_end(&client, "stop", json_pack("{sb}", "destroy", flag_given(call, "destroy")), err);
+    return call_to_end(&client, "stop", json_pack("{sb}", "destroy", flag_given(call, "destroy")),
+                       err);
 }
 
 static int stop(struct invocation *call, struct error *err)
@@ -164,7 +168,8 @@ const struct command life_commands[] = {
         .usage = "ID...",
         .summary = "End sessions, sparing their forks",
         .details = "A running session follows its on_exit. A suspended one is removed.",
-        .flags = (const struct flag[]){{"destroy", NULL, "keep nothing, whatever on_exit says"}, {0}},
+        .flags =
+            (const struct flag[]){{"destroy", NULL, "keep nothing, whatever on_exit says"}, {0}},
         .min_arguments = 1,
         .max_arguments = CLI_ANY,
         .run = stop,

@@ -20,16 +20,18 @@ static json_t *describe_suspended(const struct store *store, const char *id, str
         return NULL;
     if (!record) {
         *err = why;
-        return json_pack("{ss ss ss sn ss}", "id", id, "tenant", store->tenant, "state", "damaged", "parent", "error", why.text);
+        return json_pack("{ss ss ss sn ss}", "id", id, "tenant", store->tenant, "state", "damaged",
+                         "parent", "error", why.text);
     }
     const json_t *origin = json_object_get(record, "origin");
     const char *parent = json_text_at(record, "parent", "");
-    return json_pack("{ss ss ss ss? sn sn sO? sO? sO? sO? sb sO?}", "id", id, "tenant", store->tenant,
-                     "state", "suspended", "parent", *parent ? parent : NULL, "control_socket",
-                     "agent_socket", "image", json_object_get(origin, "image"), "template",
-                     json_object_get(origin, "template"), "cpus", json_object_get(record, "cpus"),
-                     "memory", json_object_get(record, "memory_size"), "read_only",
-                     json_true_at(record, "read_only"), "suspended", json_object_get(record, "suspended"));
+    return json_pack(
+        "{ss ss ss ss? sn sn sO? sO? sO? sO? sb sO?}", "id", id, "tenant", store->tenant, "state",
+        "suspended", "parent", *parent ? parent : NULL, "control_socket", "agent_socket", "image",
+        json_object_get(origin, "image"), "template", json_object_get(origin, "template"), "cpus",
+        json_object_get(record, "cpus"), "memory", json_object_get(record, "memory_size"),
+        "read_only", json_true_at(record, "read_only"), "suspended",
+        json_object_get(record, "suspended"));
 }
 
 static json_t *describe(const struct store *store, const char *id, struct error *err)
@@ -40,9 +42,11 @@ static json_t *describe(const struct store *store, const char *id, struct error 
     struct timeval patience = {.tv_sec = (time_t)clock_scaled(PATIENCE_SECONDS)};
     setsockopt(client.fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
     errno = 0;
-    AUTO_JSON json_t *session = client_send(&client, "inspect", NULL, NULL, err) ? NULL : client_receive(&client, err);
+    AUTO_JSON json_t *session =
+        client_send(&client, "inspect", NULL, NULL, err) ? NULL : client_receive(&client, err);
     if (!session && errno == EAGAIN)
-        return json_pack("{ss ss ss sn}", "id", id, "tenant", store->tenant, "state", "unresponsive", "parent");
+        return json_pack("{ss ss ss sn}", "id", id, "tenant", store->tenant, "state",
+                         "unresponsive", "parent");
     if (strcmp(json_text_at(session, "state", "ending"), "ending") != 0)
         return json_incref(session);
     error_set(err, "session '%s' has ended", id);
@@ -58,7 +62,8 @@ struct listing {
 
 static int64_t age_key(const json_t *session)
 {
-    return json_integer_at(session, "created", 0) * 65536 + json_integer_at(session, "number", 0) % 65536;
+    return json_integer_at(session, "created", 0) * 65536 +
+           json_integer_at(session, "number", 0) % 65536;
 }
 
 static int collect(void *context, const char *id)
@@ -84,12 +89,15 @@ static void add_row(struct listing *listing, json_t *session, const char *branch
     AUTO_FREE char *cpus = alloc_format("%d", (int)json_integer_at(session, "cpus", 0));
     struct size_text memory = units_show_size((uint64_t)json_integer_at(session, "memory", 0));
     json_array_append(listing->ordered, session);
-    json_array_append_new(listing->rows, json_pack("[s s s? s? s s]", name, state, json_text_at(session, "image", NULL),
-                                                   json_text_at(session, "template", NULL), cpus, memory.text));
+    json_array_append_new(listing->rows,
+                          json_pack("[s s s? s? s s]", name, state,
+                                    json_text_at(session, "image", NULL),
+                                    json_text_at(session, "template", NULL), cpus, memory.text));
 }
 
 /* Adds a session and then its forks. Names can be used again, so parentage may even form a ring. */
-static void add_subtree(struct listing *listing, json_t *session, const char *branch, const char *indent)
+static void add_subtree(struct listing *listing, json_t *session, const char *branch,
+                        const char *indent)
 {
     const char *id = json_text_at(session, "id", "");
     if (json_true_at(listing->ids, id))
@@ -118,7 +126,8 @@ static int list(struct invocation *call, UNUSED struct error *err)
     AUTO_JSON json_t *sessions = json_array();
     AUTO_JSON json_t *ids = json_object();
     AUTO_JSON json_t *ordered = json_array();
-    AUTO_JSON json_t *rows = json_pack("[[ssssss]]", "ID", "STATE", "IMAGE", "TEMPLATE", "CPUS", "MEMORY");
+    AUTO_JSON json_t *rows =
+        json_pack("[[ssssss]]", "ID", "STATE", "IMAGE", "TEMPLATE", "CPUS", "MEMORY");
     struct listing listing = {&call->store, sessions, ids, ordered, rows};
     store_each(&call->store, STORE_SESSIONS, collect, &listing);
 
@@ -153,7 +162,9 @@ static int inspect(struct invocation *call, struct error *err)
         AUTO_BUFFER struct buffer text = {0};
         json_append(&text, value);
         bool plain = json_is_string(value) || json_is_null(value);
-        json_array_append_new(rows, json_pack("[so]", key, plain ? json_incref(value) : json_from_bytes(text.data, text.length)));
+        json_array_append_new(
+            rows, json_pack("[so]", key,
+                            plain ? json_incref(value) : json_from_bytes(text.data, text.length)));
     }
     print_table(rows);
     return 0;
@@ -201,7 +212,8 @@ const struct command list_commands[] = {
         .name = "logs",
         .usage = "ID",
         .summary = "Show a session's console, detached output and Carrel's notes",
-        .details = "The last 256 KiB are kept, until the session ends. Control characters are escaped.",
+        .details =
+            "The last 256 KiB are kept, until the session ends. Control characters are escaped.",
         .flags = json_flag,
         .min_arguments = 1,
         .max_arguments = 1,

@@ -88,7 +88,8 @@ static int refuse_command(char **words)
             return 0;
         }
         if (starts_with_word(command->name, words[0])) {
-            log_line("'%s' needs one of its own commands; see `carrel %s --help`", words[0], words[0]);
+            log_line("'%s' needs one of its own commands; see `carrel %s --help`", words[0],
+                     words[0]);
             return 2;
         }
         if (text_distance(words[0], command->name) < text_distance(words[0], nearest->name))

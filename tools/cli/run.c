@@ -14,7 +14,8 @@
 #include "vmm/session/store/claim.h"
 #include "vmm/session/tree.h"
 
-/* Checked before the flags go in, so that its paths start from its own folder and its errors name it. */
+/* Checked before the flags go in, so that its paths start from its own folder and its errors name
+ * it. */
 static json_t *load_spec(const char *path, struct error *err)
 {
     AUTO_JSON json_t *spec = document_load(path, err);
@@ -23,7 +24,8 @@ static json_t *load_spec(const char *path, struct error *err)
     AUTO_FREE char *directory = spec ? realpath(is_stream ? "." : dirname(copy), NULL) : NULL;
     if (!spec)
         return NULL;
-    if (!directory ? error_errno(err, "cannot find its folder") : spec_check(spec, directory, err)) {
+    if (!directory ? error_errno(err, "cannot find its folder")
+                   : spec_check(spec, directory, err)) {
         error_wrap(err, "%s", path);
         return NULL;
     }
@@ -66,7 +68,8 @@ static int apply_flags(const struct invocation *call, json_t *spec, struct error
             return -1;
     }
     uint64_t cpus = 0;
-    if (flag_given(call, "cpus") && units_parse_count(flag_value(call, "cpus"), 1, VMM_MAX_CPUS, &cpus, err))
+    if (flag_given(call, "cpus") &&
+        units_parse_count(flag_value(call, "cpus"), 1, VMM_MAX_CPUS, &cpus, err))
         return error_wrap(err, "--cpus");
     if (cpus)
         json_object_set_new(spec, "cpus", json_integer((json_int_t)cpus));
@@ -81,7 +84,8 @@ static int apply_flags(const struct invocation *call, json_t *spec, struct error
     return variables ? 0 : -1;
 }
 
-/* From here on the supervisor has no caller: it lets go of the streams that one may be waiting on. */
+/* From here on the supervisor has no caller: it lets go of the streams that one may be waiting on.
+ */
 static void on_detached_ready(void *context, const char *id)
 {
     int *caller = context;
@@ -120,17 +124,20 @@ static int run_detached(struct tree_plan *plan, struct error *err)
     return WEXITSTATUS(status);
 }
 
-static int start(const struct invocation *call, const char *resume, bool detached, struct error *err)
+static int start(const struct invocation *call, const char *resume, bool detached,
+                 struct error *err)
 {
     if (resume && name_check("session", resume, err))
         return -1;
     AUTO_JSON json_t *spec = first_spec(call, resume, err);
     AUTO_JSON json_t *command = NULL;
     AUTO_FREE char *directory = getcwd(NULL, 0);
-    if (!spec || apply_flags(call, spec, err) || spec_check(spec, directory ? directory : "/", err) ||
+    if (!spec || apply_flags(call, spec, err) ||
+        spec_check(spec, directory ? directory : "/", err) ||
         (call->guest_command && !(command = guest_arguments(call, err))))
         return -1;
-    struct tree_plan plan = {.spec = spec, .resume = resume, .command = command, .detached = detached};
+    struct tree_plan plan = {
+        .spec = spec, .resume = resume, .command = command, .detached = detached};
     return detached ? run_detached(&plan, err) : tree_run(&plan);
 }
 
@@ -151,7 +158,8 @@ static int resume(struct invocation *call, struct error *err)
         int result = errno == ENOENT ? start(call, id, true, err) : -1;
         return MIN(result, 1);
     }
-    AUTO_JSON json_t *result = client_send(&client, "resume", NULL, NULL, err) ? NULL : client_receive(&client, err);
+    AUTO_JSON json_t *result =
+        client_send(&client, "resume", NULL, NULL, err) ? NULL : client_receive(&client, err);
     return result && puts(id) >= 0 ? 0 : -1;
 }
 
@@ -190,8 +198,9 @@ const struct command run_commands[] = {
         .name = "run",
         .usage = "[OPTION]... [-- CMD...]",
         .summary = "Start a session, and stay until it and its forks have ended",
-        .details = "Exits with CMD's status; 124 on a timeout, 125 if Carrel failed, 126 or 127 if\n"
-                   "CMD could not be run. With no CMD the session runs until it is stopped.",
+        .details =
+            "Exits with CMD's status; 124 on a timeout, 125 if Carrel failed, 126 or 127 if\n"
+            "CMD could not be run. With no CMD the session runs until it is stopped.",
         .flags = run_flags,
         .runs_command = true,
         .run = run,
@@ -200,7 +209,9 @@ const struct command run_commands[] = {
         .name = "resume",
         .usage = "ID",
         .summary = "Wake a suspended, idle or paused session",
-        .flags = (const struct flag[]){{"spec", "FILE", "replaces the spec that it was suspended with"}, {0}},
+        .flags =
+            (const struct flag[]){{"spec", "FILE", "replaces the spec that it was suspended with"},
+                                  {0}},
         .min_arguments = 1,
         .max_arguments = 1,
         .run = resume,

@@ -34,28 +34,34 @@ static int add_file(void *context, const char *file)
     AUTO_FREE char *path = alloc_format("%s/%s", shelf->directory, file);
     struct stat status;
     struct error ignored;
-    if (strcmp(file + length, shelf->suffix) == 0 && !name_check("file", name, &ignored) && !stat(path, &status))
+    if (strcmp(file + length, shelf->suffix) == 0 && !name_check("file", name, &ignored) &&
+        !stat(path, &status))
         json_object_set_new(shelf->items, name,
-                            json_pack("{ss sI sI}", "name", name, "size", (json_int_t)status.st_size,
-                                      "disk_bytes", (json_int_t)status.st_blocks * 512));
+                            json_pack("{ss sI sI}", "name", name, "size",
+                                      (json_int_t)status.st_size, "disk_bytes",
+                                      (json_int_t)status.st_blocks * 512));
     return 0;
 }
 
 /* A name in a later directory hides the same in an earlier one. */
-static int list_files(const struct invocation *call, const char *const *directories, const char *suffix)
+static int list_files(const struct invocation *call, const char *const *directories,
+                      const char *suffix)
 {
     AUTO_JSON json_t *items = json_object();
     for (; *directories; directories++)
-        directory_each(AT_FDCWD, *directories, add_file, &(struct shelf){*directories, suffix, items});
+        directory_each(AT_FDCWD, *directories, add_file,
+                       &(struct shelf){*directories, suffix, items});
     AUTO_JSON json_t *list = json_array();
     AUTO_JSON json_t *rows = json_pack("[[sss]]", "NAME", "SIZE", "ON DISK");
     const char *name;
     json_t *item;
     json_object_foreach(items, name, item) {
         json_array_append(list, item);
-        json_array_append_new(rows, json_pack("[sss]", name,
-                                              units_show_size((uint64_t)json_integer_at(item, "size", 0)).text,
-                                              units_show_size((uint64_t)json_integer_at(item, "disk_bytes", 0)).text));
+        json_array_append_new(
+            rows,
+            json_pack("[sss]", name,
+                      units_show_size((uint64_t)json_integer_at(item, "size", 0)).text,
+                      units_show_size((uint64_t)json_integer_at(item, "disk_bytes", 0)).text));
     }
     if (flag_given(call, "json"))
         print_json(list);
@@ -83,8 +89,16 @@ static int remove_volume(struct invocation *call, struct error *err)
 }
 
 const struct command store_commands[] = {
-    {.name = "image ls", .usage = "", .summary = "List the images", .flags = json_flag, .run = list_images},
-    {.name = "volume ls", .usage = "", .summary = "List the volumes", .flags = json_flag, .run = list_volumes},
+    {.name = "image ls",
+     .usage = "",
+     .summary = "List the images",
+     .flags = json_flag,
+     .run = list_images},
+    {.name = "volume ls",
+     .usage = "",
+     .summary = "List the volumes",
+     .flags = json_flag,
+     .run = list_volumes},
     {
         .name = "volume rm",
         .usage = "NAME",
@@ -93,6 +107,9 @@ const struct command store_commands[] = {
         .max_arguments = 1,
         .run = remove_volume,
     },
-    {.name = "gc", .usage = "", .summary = "Remove what crashes left, and name each thing removed", .run = collect},
+    {.name = "gc",
+     .usage = "",
+     .summary = "Remove what crashes left, and name each thing removed",
+     .run = collect},
     {0},
 };

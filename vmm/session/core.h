@@ -10,10 +10,10 @@ extern const struct part core_part, ask_part, page_part, network_part;
 extern const struct part *const parts[]; /* ends with NULL */
 
 /* Calls a hook that needs no answer, on each part that has it. */
-#define EACH_PART(hook, ...) \
+#define EACH_PART(hook, ...)                                    \
     for (const struct part *const *each = parts; *each; each++) \
-        if ((*each)->hook) \
-            (*each)->hook(__VA_ARGS__)
+        if ((*each)->hook)                                      \
+    (*each)->hook(__VA_ARGS__)
 
 /* Runs an asynchronous hook of each part in turn. `then` gets the first failure, or none. */
 void parts_run(struct session *session, enum part_hook hook, step_done *then);

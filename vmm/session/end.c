@@ -11,9 +11,11 @@ static void record_end(struct session *session, const char *reason, const struct
     struct error err;
     if (!session->audit)
         return;
-    json_t *details = json_pack("{ss ss*}", "reason", reason, "cause", failure ? failure->text : NULL);
+    json_t *details =
+        json_pack("{ss ss*}", "reason", reason, "cause", failure ? failure->text : NULL);
     if ((session_record(session, "end", details, &err) ||
-         (session->suspended && audit_sync(session->audit, &err))) && !failure)
+         (session->suspended && audit_sync(session->audit, &err))) &&
+        !failure)
         session_log(session, "%s", err.text);
 }
 
@@ -28,7 +30,8 @@ void session_end(struct session *session, const char *reason, const struct error
         session->failure = NEW(struct error);
         *session->failure = why;
     } else {
-        error_set(&why, "session '%s' was %s", session->id, session->suspended ? "suspended" : "stopped");
+        error_set(&why, "session '%s' was %s", session->id,
+                  session->suspended ? "suspended" : "stopped");
     }
 
     fork_cancel(session, &why);
@@ -43,7 +46,8 @@ void session_end(struct session *session, const char *reason, const struct error
 
     /* What it was resumed from is its last good state, so only a deliberate end removes that. */
     struct error err;
-    if (!failure && !session->suspended && session->was_ready && record_remove(session->directory, &err))
+    if (!failure && !session->suspended && session->was_ready &&
+        record_remove(session->directory, &err))
         session_log(session, "%s", err.text);
     timer_start(session->proceed, 0);
 }
@@ -77,7 +81,8 @@ void session_exit(struct session *session, const char *reason, bool keep)
     session->exit_reason = reason;
     bool has_state = session->was_ready || session->state == SESSION_PAUSED;
     if (has_state && (keep || session->tree->volume_count > 0))
-        request_internally(session, keep ? "suspend" : "shut_down", NULL, on_exit_answered, session);
+        request_internally(session, keep ? "suspend" : "shut_down", NULL, on_exit_answered,
+                           session);
     else
         session_end(session, reason, NULL);
 }

@@ -54,9 +54,11 @@ static void conclude(struct execution *execution, json_t *result)
 static void on_done(void *context, const struct job_result *result)
 {
     struct execution *execution = context;
-    json_t *reply =
-        json_pack("{si ss*}", "status", execution->timed_out ? STATUS_TIMED_OUT : result->status,
-                  "error", execution->timed_out ? "timed out" : result->failure ? result->failure->text : NULL);
+    json_t *reply = json_pack("{si ss*}", "status",
+                              execution->timed_out ? STATUS_TIMED_OUT : result->status, "error",
+                              execution->timed_out ? "timed out"
+                              : result->failure    ? result->failure->text
+                                                   : NULL);
     for (int i = 0; i < 2 && execution->captured; i++)
         json_object_set_new(reply, i == 0 ? "stdout" : "stderr",
                             json_from_bytes(result->output[i].data, result->output[i].length));
@@ -149,7 +151,8 @@ void method_copy(struct request *request)
                   inward ? json_text_at(request->params, "name", ".") : NULL);
     struct error err;
     if (request->call->fd_count != 3)
-        request_refuse(request, RPC_BAD_PARAMS, "cp needs three descriptors; without them use exec");
+        request_refuse(request, RPC_BAD_PARAMS,
+                       "cp needs three descriptors; without them use exec");
     else if (session_record(request->session, "cp", json_copy(request->params), &err))
         request_fail(request, &err);
     else

@@ -1,8 +1,8 @@
 /* Forks and promotion.
  *
- * The new sessions are claimed and recorded first, so most refusals cost the parent nothing. Its VMM
- * then forks once, into a nursery, and the parent carries on while the nursery makes the rest. A
- * request gets all of its forks or none. */
+ * The new sessions are claimed and recorded first, so most refusals cost the parent nothing. Its
+ * VMM then forks once, into a nursery, and the parent carries on while the nursery makes the rest.
+ * A request gets all of its forks or none. */
 #include <string.h>
 #include <sys/socket.h>
 
@@ -151,9 +151,12 @@ static int add_fork(struct fork_batch *batch, struct error *err)
     jobs_inherit(fork, parent);
     if (origin_copy(&fork->origin, &parent->origin, err) ||
         session_record(parent, AUDIT_EVENT_FORK,
-                       json_pack("{ss sb sb}", "child", id, "read_only", read_only, "by_agent", fork->by_agent), err))
+                       json_pack("{ss sb sb}", "child", id, "read_only", read_only, "by_agent",
+                                 fork->by_agent),
+                       err))
         return -1;
-    return session_record(fork, "start", json_pack("{ss sb}", "parent", parent->id, "read_only", read_only), err);
+    return session_record(fork, "start",
+                          json_pack("{ss sb}", "parent", parent->id, "read_only", read_only), err);
 }
 
 /* A nursery says nothing, and each clone's own channel tells of its end. */
@@ -167,7 +170,8 @@ static void on_nursery_closed(UNUSED void *context, UNUSED const char *why)
 
 static int begin(struct fork_batch *batch, struct error *err)
 {
-    static const struct channel_ops ops = {.message = on_nursery_message, .closed = on_nursery_closed};
+    static const struct channel_ops ops = {.message = on_nursery_message,
+                                           .closed = on_nursery_closed};
     int ours = -1;
     AUTO_CLOSE int theirs = -1;
     while (batch->count < batch->unborn) {
@@ -177,7 +181,8 @@ static int begin(struct fork_batch *batch, struct error *err)
     if (socket_pair(SOCK_STREAM, &ours, &theirs, err))
         return -1;
     batch->nursery = channel_new(batch->parent->tree->loop, ours, 0, &ops, NULL);
-    vm_request(batch->parent->vm, &(struct message){.type = VMM_FORK, .fds = {theirs}, .fd_count = 1}, on_forked);
+    vm_request(batch->parent->vm,
+               &(struct message){.type = VMM_FORK, .fds = {theirs}, .fd_count = 1}, on_forked);
     return 0;
 }
 
@@ -196,9 +201,11 @@ static int check_fork(const struct request *request, size_t count, struct error 
     if (tree->closing)
         return error_set(err, "the fork tree is ending");
     if (alive - 1 + count > tree->spec.max_forks)
-        return error_set(err, "%zu more would pass max_forks, which is %zu", count, tree->spec.max_forks);
+        return error_set(err, "%zu more would pass max_forks, which is %zu", count,
+                         tree->spec.max_forks);
     if (request->from_agent && by_agent + count > tree->spec.agent_forks)
-        return error_set(err, "%zu more would pass agent_forks, which is %zu", count, tree->spec.agent_forks);
+        return error_set(err, "%zu more would pass agent_forks, which is %zu", count,
+                         tree->spec.agent_forks);
     return 0;
 }
 
@@ -225,7 +232,8 @@ void method_fork(struct request *request)
 
 static bool is_sibling(const struct session *one, const struct session *other)
 {
-    return one != other && one->state != SESSION_ENDING && strcmp(one->parent_id, other->parent_id) == 0;
+    return one != other && one->state != SESSION_ENDING &&
+           strcmp(one->parent_id, other->parent_id) == 0;
 }
 
 /* An agent hands down only the right to write that it has itself. */
@@ -242,11 +250,13 @@ void method_promote(struct request *request)
     struct error err;
     if (!session->parent_id[0] || !may_promote(request)) {
         request_refuse(request, RPC_FAILED, "%s",
-                       request->from_agent ? "an agent that may write can promote one of its forks, named by \"id\""
-                                           : "only a fork can be promoted");
+                       request->from_agent
+                           ? "an agent that may write can promote one of its forks, named by \"id\""
+                           : "only a fork can be promoted");
         return;
     }
-    if (session_record(session, "promote", json_pack("{sb}", "keep_siblings", keep_siblings), &err)) {
+    if (session_record(session, "promote", json_pack("{sb}", "keep_siblings", keep_siblings),
+                       &err)) {
         request_fail(request, &err);
         return;
     }

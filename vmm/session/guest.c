@@ -56,7 +56,8 @@ void guest_close(struct session *session)
     session->guest = NULL;
 }
 
-void guest_send(struct session *session, uint16_t type, uint32_t id, const void *data, size_t length)
+void guest_send(struct session *session, uint16_t type, uint32_t id, const void *data,
+                size_t length)
 {
     struct guest_link *link = session->guest;
     if (!link || !link->awake)
@@ -133,7 +134,8 @@ static void on_message(void *context, struct message *message)
     uint32_t code;
     if (!link->awake)
         take_awake(link, message);
-    else if (message->type == GUEST_DONE && link->done && message_copy(message, &code, sizeof(code)))
+    else if (message->type == GUEST_DONE && link->done &&
+             message_copy(message, &code, sizeof(code)))
         take_done(link, code);
     else if (jobs_handle(session, message, &err))
         session_fail(session, &err);
@@ -162,12 +164,14 @@ static int accept_init(struct guest_link *link, struct error *err)
     return theirs;
 }
 
-/* What lies behind a mapped port is beyond the gateway, so a read-only fork could write through it. */
+/* What lies behind a mapped port is beyond the gateway, so a read-only fork could write through it.
+ */
 static int accept_mapped(struct session *session, uint32_t port)
 {
     char key[16];
     snprintf(key, sizeof(key), "%u", port);
-    const char *path = json_text_at(json_object_get(session->tree->spec.document, "vsock"), key, NULL);
+    const char *path =
+        json_text_at(json_object_get(session->tree->spec.document, "vsock"), key, NULL);
     json_t *details = json_pack("{sI}", "port", (json_int_t)port);
     if (!path || session->read_only || !session->guest || !session->guest->awake) {
         session_record_denial(session, "vsock.denied", details);

@@ -118,7 +118,8 @@ void idle_settle(struct session *session)
 {
     struct idling *idling = session->idling;
     session_end_operation(session, NULL, NULL);
-    idling->doze_ms = MIN(2 * MAX(idling->doze_ms, session->tree->spec.idle_after_ms), LONGEST_DOZE_MS);
+    idling->doze_ms =
+        MIN(2 * MAX(idling->doze_ms, session->tree->spec.idle_after_ms), LONGEST_DOZE_MS);
     timer_stop(idling->timer);
     if (idling->interrupted || !LIST_EMPTY(&session->jobs))
         timer_start(idling->timer, idling->interrupted ? 0 : idling->doze_ms);

@@ -182,7 +182,8 @@ static struct job *job_new(struct session *session, uint32_t id, const struct jo
         struct loop *loop = session->tree->loop;
         job_stream_open(&job->source, loop, plan->fds[0], on_readable, job);
         for (int i = 0; i < 2; i++)
-            job_stream_open(&job->outputs[i].stream, loop, plan->fds[i + 1], on_writable, &job->outputs[i]);
+            job_stream_open(&job->outputs[i].stream, loop, plan->fds[i + 1], on_writable,
+                            &job->outputs[i]);
     }
     return job;
 }
@@ -227,7 +228,8 @@ void jobs_inherit(struct session *fork, const struct session *parent)
     const struct job *job;
     LIST_FOREACH(job, &parent->jobs, link) {
         bool is_main = job == parent->main_job;
-        struct job_plan plan = {.output = JOB_LOGGED, .done = is_main ? job->done : NULL, .context = fork};
+        struct job_plan plan = {
+            .output = JOB_LOGGED, .done = is_main ? job->done : NULL, .context = fork};
         struct job *copy = job_new(fork, job->id, &plan);
         for (int i = 0; i < 2; i++)
             copy->outputs[i].received = job->outputs[i].received;
@@ -291,7 +293,8 @@ static void take_attachment(struct job *job, const struct guest_attached *reply)
         /* The last acknowledgement may not have arrived, so one is due now. */
         job->outputs[i].acknowledged = written_offsets(job).output[i] - GUEST_WINDOW;
     }
-    /* Unless the guest has had part of the input that we hold, ours is a new stream that follows. */
+    /* Unless the guest has had part of the input that we hold, ours is a new stream that follows.
+     */
     if (reply->input_received - job->input_taken > job->input.length)
         job->input_taken = reply->input_received;
     job->input_sent = reply->input_received;
@@ -343,7 +346,8 @@ static bool take_message(struct job *job, const struct message *message)
         take_input_offset(job, attached.input_taken);
     } else if (message->type == GUEST_STDOUT || message->type == GUEST_STDERR) {
         return take_output(job, message->type - GUEST_STDOUT, message);
-    } else if (message->type == GUEST_INPUT_TAKEN && message_copy(message, &offset, sizeof(offset))) {
+    } else if (message->type == GUEST_INPUT_TAKEN &&
+               message_copy(message, &offset, sizeof(offset))) {
         take_input_offset(job, offset);
     } else if (message->type == GUEST_EXITED && message_copy(message, &code, sizeof(code))) {
         job->exited = true;

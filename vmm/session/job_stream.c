@@ -10,7 +10,8 @@ void job_stream_open(struct job_stream *stream, struct loop *loop, int fd,
 {
     struct stat status;
     stream->fd = fd;
-    stream->is_file = fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
+    stream->is_file =
+        fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
     stream->watch = watch_new(loop, fd, 0, ready, context);
 }
 
@@ -51,10 +52,13 @@ ssize_t job_stream_write(const struct job_stream *stream, struct buffer *buffer)
 {
     if (stream->is_file)
         return buffer_write(buffer, stream->fd);
-    ssize_t put = pwritev2(stream->fd, &(struct iovec){buffer->data, buffer->length}, 1, -1, RWF_NOWAIT);
+    ssize_t put =
+        pwritev2(stream->fd, &(struct iovec){buffer->data, buffer->length}, 1, -1, RWF_NOWAIT);
     /* Terminals, and pipes before Linux 6.4. One that is ready takes this much without waiting. */
     if (put < 0 && errno == EOPNOTSUPP)
-        put = is_ready(stream, POLLOUT) ? write(stream->fd, buffer->data, MIN(buffer->length, PIPE_BUF)) : -1;
+        put = is_ready(stream, POLLOUT)
+                  ? write(stream->fd, buffer->data, MIN(buffer->length, PIPE_BUF))
+                  : -1;
     if (put > 0)
         buffer_consume(buffer, (size_t)put);
     return put;

@@ -23,7 +23,8 @@ static const char *state_name(const struct session *session)
         [SESSION_IDLE] = "idle",         [SESSION_ENDING] = "ending",
     };
     /* It is not idle until its VMM has gone. */
-    return names[session->state == SESSION_IDLE && session->busy ? SESSION_RUNNING : session->state];
+    return names[session->state == SESSION_IDLE && session->busy ? SESSION_RUNNING
+                                                                 : session->state];
 }
 
 static json_t *socket_path(const struct session *session, const char *name)
@@ -59,8 +60,9 @@ static void method_logs(struct request *request)
 {
     const struct buffer *guest = &request->session->log;
     const struct buffer *notes = notes_text(request->session->tree->notes);
-    request_reply(request, json_pack("{so so}", "guest", json_from_bytes(guest->data, guest->length),
-                                     "carrel", json_from_bytes(notes->data, notes->length)));
+    request_reply(request,
+                  json_pack("{so so}", "guest", json_from_bytes(guest->data, guest->length),
+                            "carrel", json_from_bytes(notes->data, notes->length)));
 }
 
 /* Answered when the session has gone. */

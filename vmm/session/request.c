@@ -94,7 +94,8 @@ void requests_fail_waiting(struct session *session, const struct error *why)
 void requests_proceed(struct session *session)
 {
     struct request *request;
-    while (!session->busy && session->state != SESSION_ENDING && (request = first_waiting(session))) {
+    while (!session->busy && session->state != SESSION_ENDING &&
+           (request = first_waiting(session))) {
         if (session->state == SESSION_RUNNING ||
             (session->state == SESSION_PAUSED && (request->method->flags & METHOD_VM))) {
             request->waiting = false;

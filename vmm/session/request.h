@@ -11,7 +11,7 @@ enum method_flag {
     METHOD_GUEST = 1 << 2,   /* waits until the session is running, and wakes it */
     METHOD_VM = 1 << 3,      /* the same, but a paused VM will do */
     METHOD_JOB = 1 << 4,     /* only waits for a job, so it does not keep the session from idling */
-    METHOD_INTERNAL = 1 << 5, /* on neither socket */
+    METHOD_INTERNAL = 1 << 5,    /* on neither socket */
     METHOD_AGENT_FORKS = 1 << 6, /* on agent.sock where the spec sets agent_forks */
 };
 

@@ -146,9 +146,10 @@ static void start_call(struct client *client, struct exchange *exchange, json_t 
     public->fd_count = client->fd_count;
     client->fd_count = 0;
     if (strcmp(json_text_at(request, "jsonrpc", ""), "2.0") == 0)
-        public->method = json_text_at(request, "method", NULL);
+    public->method = json_text_at(request, "method", NULL);
 
-    bool no_params = !params || json_is_null(params) || (json_is_array(params) && !json_array_size(params));
+    bool no_params =
+        !params || json_is_null(params) || (json_is_array(params) && !json_array_size(params));
     if (!public->method)
         rpc_fail(public, RPC_INVALID_REQUEST, "a request needs \"jsonrpc\": \"2.0\" and a method");
     else if (!no_params && !json_is_object(params))
@@ -191,7 +192,8 @@ static void handle_lines(struct client *client)
 {
     struct buffer *input = &client->input;
     while (has_room(client) && input->length > client->scanned) {
-        const uint8_t *end = memchr(input->data + client->scanned, '\n', input->length - client->scanned);
+        const uint8_t *end =
+            memchr(input->data + client->scanned, '\n', input->length - client->scanned);
         client->scanned = end ? (size_t)(end - input->data) : input->length;
         if (client->scanned > RPC_MAX_LINE) {
             refuse_line(client, RPC_INVALID_REQUEST, "a line is longer than 8 MiB");

@@ -188,8 +188,10 @@ static struct rpc_server *listen_at(struct session *session, const char *name, s
 static int furnish(struct session *session, struct session *parent, struct error *err)
 {
     if (claim_join_tree(session->directory, session->tree->id, err) ||
-        !(session->control = listen_at(session, CONTROL_SOCKET, MAX_CONTROL_CLIENTS, request_from_control, err)) ||
-        !(session->agent = listen_at(session, AGENT_SOCKET, MAX_AGENT_CLIENTS, request_from_agent, err)))
+        !(session->control =
+              listen_at(session, CONTROL_SOCKET, MAX_CONTROL_CLIENTS, request_from_control, err)) ||
+        !(session->agent =
+              listen_at(session, AGENT_SOCKET, MAX_AGENT_CLIENTS, request_from_agent, err)))
         return -1;
     for (const struct part *const *part = parts; *part; part++) {
         if ((*part)->create && (*part)->create(session, parent, err))

@@ -67,7 +67,7 @@ struct session {
     int draft;                 /* the snapshot that it is writing */
     struct part_steps steps;
     LIST_HEAD(, fork_batch) broods; /* its forks in the making, newest first */
-    struct fork_batch *birth;  /* while the fork that makes it waits for it */
+    struct fork_batch *birth;       /* while the fork that makes it waits for it */
     struct rollback *rollback;
     struct vm *vm;
     unsigned dying_vms;
@@ -75,9 +75,9 @@ struct session {
     LIST_HEAD(, job) jobs;
     struct job *main_job;
     struct idling *idling;
-    bool was_ready; /* it has served requests */
+    bool was_ready;          /* it has served requests */
     const char *exit_reason; /* once it has been told to end */
-    bool suspended; /* it is ending because it has been saved */
+    bool suspended;          /* it is ending because it has been saved */
     bool uses_vsock_map;
     struct error *failure; /* why it is ending, if that was not asked for */
 };

@@ -23,7 +23,8 @@ const struct field rollback_params[] = {
 static int refuse_volumes(const struct session *session, struct error *err)
 {
     if (session->tree->volume_count > 0)
-        return error_set(err, "a session with a volume can only be suspended: the disk has one past");
+        return error_set(err,
+                         "a session with a volume can only be suspended: the disk has one past");
     return 0;
 }
 
@@ -85,12 +86,12 @@ void method_snapshot(struct request *request)
         request_internally(session, "page.warm", NULL, on_browser_ready, request);
         return;
     }
-    struct vmm_snapshot how = {
-        .flat = json_true_at(request->params, "flat") || session->origin.template < 0,
-        .durable = true};
+    struct vmm_snapshot how = {.flat = json_true_at(request->params, "flat") ||
+                                       session->origin.template <0, .durable = true};
     session_begin_operation(request);
     AUTO_CLOSE int directory = store_directory(&session->tree->store, STORE_SNAPSHOTS, &err);
-    if (directory < 0 || session_record(session, "snapshot", json_pack("{ss}", "name", name), &err) ||
+    if (directory < 0 ||
+        session_record(session, "snapshot", json_pack("{ss}", "name", name), &err) ||
         vm_snapshot(session, directory, how, on_written, &err))
         session_end_operation(session, NULL, &err);
 }

@@ -67,14 +67,16 @@ static int start_main(struct session *session, struct error *err)
 void session_ready(struct session *session, const struct error *failure)
 {
     struct error err;
-    if (failure || (session_is_first(session) && !session->was_ready && start_main(session, &err))) {
+    if (failure ||
+        (session_is_first(session) && !session->was_ready && start_main(session, &err))) {
         session_fail(session, failure ? failure : &err);
         return;
     }
     session->state = SESSION_RUNNING;
     session->was_ready = true;
     idle_restart(session);
-    session_end_operation(session, json_pack("{ss ss}", "id", session->id, "state", "running"), NULL);
+    session_end_operation(session, json_pack("{ss ss}", "id", session->id, "state", "running"),
+                          NULL);
     fork_note_birth(session, NULL);
 }
 
@@ -107,7 +109,8 @@ void session_wake(struct session *session)
         session->state = SESSION_STARTING;
         session->origin.diff = fd_take(&session->draft);
         guest_expect(session, false);
-        session->vm = vm_restore(session, &session->origin, idle_leave(session), false, on_running, &err);
+        session->vm =
+            vm_restore(session, &session->origin, idle_leave(session), false, on_running, &err);
         if (!session->vm)
             session_fail(session, &err);
     }
@@ -115,7 +118,7 @@ void session_wake(struct session *session)
 
 static bool is_booting(const struct session *session)
 {
-    return session->origin.template < 0 && session->origin.diff < 0;
+    return session->origin.template <0 && session->origin.diff < 0;
 }
 
 static int record_start(struct session *session, struct error *err)
@@ -154,7 +157,8 @@ static void on_first_vm(struct session *session, UNUSED const struct message *re
         err = *failure;
         name_the_source(session, &err);
         session_fail(session, &err);
-    } else if (record_start(session, &err) || (consume && record_remove(session->directory, &err))) {
+    } else if (record_start(session, &err) ||
+               (consume && record_remove(session->directory, &err))) {
         session_fail(session, &err);
     } else if (consume) {
         session_run_paused(session);
@@ -224,7 +228,8 @@ static int find_record(const struct tree *tree, const char *id, int directory, j
 {
     bool suspended = record_exists(directory);
     if (suspended && !tree->plan->resume && !tree->spec.suspend_on_exit)
-        return error_set(err, "the name '%s' is in use by a suspended session; resume or stop it", id);
+        return error_set(err, "the name '%s' is in use by a suspended session; resume or stop it",
+                         id);
     if (!suspended && !tree->plan->resume)
         return 0;
     *record = record_load(&tree->store, id, err);
@@ -249,7 +254,8 @@ static int start_parts(struct tree *tree, const json_t *record, struct error *er
 static void take_up_record(struct session *session, const json_t *record)
 {
     const json_t *job = json_object_get(record, "main");
-    snprintf(session->parent_id, sizeof(session->parent_id), "%s", json_text_at(record, "parent", ""));
+    snprintf(session->parent_id, sizeof(session->parent_id), "%s",
+             json_text_at(record, "parent", ""));
     if (job && !session->tree->plan->command) {
         int fds[3];
         struct job_plan plan = main_plan(session, fds);
@@ -277,7 +283,8 @@ int session_start_first(struct tree *tree, struct error *err)
         claim_release(&tree->store, id, directory);
         return -1;
     }
-    struct session *session = session_new(tree, id, directory, NULL, json_true_at(record, "read_only"), err);
+    struct session *session =
+        session_new(tree, id, directory, NULL, json_true_at(record, "read_only"), err);
     if (!session)
         return -1;
     session->origin = origin;

@@ -15,12 +15,13 @@ static void give_up(struct session *session, const struct error *failure)
 static json_t *make_record(struct session *session)
 {
     const struct tree *tree = session->tree;
-    json_t *record = json_pack(
-        "{ss sO so so* sb ss si sI sI}", "tree", tree->id, "spec", tree->spec.document, "origin",
-        origin_note(&session->origin, false), "main",
-        session->main_job ? job_save(session->main_job) : NULL, "read_only", session->read_only,
-        "parent", session->parent_id, "cpus", (int)session->origin.cpus, "memory_size",
-        (json_int_t)session->origin.memory_size, "suspended", (json_int_t)(clock_real_ns() / NS_PER_SECOND));
+    json_t *record =
+        json_pack("{ss sO so so* sb ss si sI sI}", "tree", tree->id, "spec", tree->spec.document,
+                  "origin", origin_note(&session->origin, false), "main",
+                  session->main_job ? job_save(session->main_job) : NULL, "read_only",
+                  session->read_only, "parent", session->parent_id, "cpus",
+                  (int)session->origin.cpus, "memory_size", (json_int_t)session->origin.memory_size,
+                  "suspended", (json_int_t)(clock_real_ns() / NS_PER_SECOND));
     EACH_PART(save, session, record);
     return record;
 }

@@ -35,7 +35,8 @@ struct child *tree_start_helper(struct tree *tree, const char *name, child_exite
         return NULL;
     AUTO_FREE char *path = process_sibling(name);
     int notes = notes_input(tree->notes);
-    struct process_plan plan = {.path = path, .fds = (int[]){-1, notes, notes, theirs}, .fd_count = 4};
+    struct process_plan plan = {
+        .path = path, .fds = (int[]){-1, notes, notes, theirs}, .fd_count = 4};
     struct child *child = child_spawn(&tree->children, &plan, exited, context, err);
     if (child)
         *channel = fd_take(&ours);
@@ -82,7 +83,8 @@ static void on_signal(void *context, UNUSED uint32_t events)
     }
     const struct session *first = TAILQ_FIRST(&tree->sessions);
     bool cuts_command = first && session_is_first(first) && !first->exit_reason &&
-                        (first->was_ready ? first->main_job && !session_is_kept(first) : tree->plan->command != NULL);
+                        (first->was_ready ? first->main_job && !session_is_kept(first)
+                                          : tree->plan->command != NULL);
     if (cuts_command)
         tree->status = 128 + (int)info.ssi_signo;
     close_tree(tree, "signal");
@@ -120,9 +122,9 @@ static int open_tree(struct tree *tree, struct error *err)
         !(tree->notes = notes_new(tree->loop, err)) || become_supervisor(tree, err) ||
         random_fill(&tree->next_job, sizeof(tree->next_job), err))
         return -1;
-    tree->environment =
-        json_pack("{ss ss ss}", "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-                  "HOME", "/root", "LANG", "C.UTF-8");
+    tree->environment = json_pack("{ss ss ss}", "PATH",
+                                  "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+                                  "HOME", "/root", "LANG", "C.UTF-8");
     json_object_update(tree->environment, json_object_get(tree->spec.document, "env"));
     tree->timeout = timer_new(tree->loop, on_timeout, tree);
     if (tree->spec.timeout_ms)

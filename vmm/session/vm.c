@@ -211,7 +211,8 @@ static struct vm *launch(struct session *session, int image, struct message *mes
     AUTO_CLOSE int network = -1;
     int channel = -1;
     struct vm *vm = vm_new(session, &console, &network, err);
-    if (!vm || !(vm->process = tree_start_helper(tree, "carrel-vmm", on_exited, vm, &channel, err))) {
+    if (!vm ||
+        !(vm->process = tree_start_helper(tree, "carrel-vmm", on_exited, vm, &channel, err))) {
         vm_destroy(vm);
         return NULL;
     }
@@ -263,8 +264,10 @@ struct vm *vm_restore(struct session *session, const struct origin *origin, uint
                                   .has_template = origin->template >= 0,
                                   .has_diff = origin->diff >= 0,
                                   .paused = paused};
-    struct message message = {
-        .type = VMM_RESTORE, .data = &restore, .length = sizeof(restore), .fd_count = VMM_FD_COMMON};
+    struct message message = {.type = VMM_RESTORE,
+                              .data = &restore,
+                              .length = sizeof(restore),
+                              .fd_count = VMM_FD_COMMON};
     if (restore.has_template)
         message.fds[message.fd_count++] = origin->template;
     if (restore.has_diff)

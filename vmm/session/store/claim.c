@@ -60,7 +60,8 @@ static size_t sweep_directory(int directory, bool live)
 {
     int saved = errno;
     struct error ignored;
-    struct sweep sweep = {.directory = directory, .live = live, .suspended = record_exists(directory)};
+    struct sweep sweep = {
+        .directory = directory, .live = live, .suspended = record_exists(directory)};
     AUTO_JSON json_t *record = sweep.suspended ? load_at(directory, RECORD_FILE, &ignored) : NULL;
     sweep.memory = json_text_at(record, "memory", NULL);
     directory_each(directory, ".", sweep_entry, &sweep);
@@ -211,7 +212,8 @@ static bool sweep_ledger_locked(const struct store *store, const char *tree_id)
            unlink(path) == 0;
 }
 
-/* With no claim under way, a fork cannot appear behind a search while its parent goes ahead of it. */
+/* With no claim under way, a fork cannot appear behind a search while its parent goes ahead of it.
+ */
 static int exclude_claims(const struct store *store)
 {
     AUTO_FREE char *path = store_path(store, STORE_SESSIONS, NULL);

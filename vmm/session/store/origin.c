@@ -94,8 +94,8 @@ int origin_copy(struct origin *copy, const struct origin *origin, struct error *
     copy->image_name = alloc_text(origin->image_name);
     copy->diff = -1;
     copy->image = fcntl(origin->image, F_DUPFD_CLOEXEC, 0);
-    copy->template = origin->template < 0 ? -1 : fcntl(origin->template, F_DUPFD_CLOEXEC, 0);
-    if (copy->image < 0 || (copy->template < 0 && origin->template >= 0))
+    copy->template = origin->template <0 ? -1 : fcntl(origin->template, F_DUPFD_CLOEXEC, 0);
+    if (copy->image < 0 || (copy->template <0 && origin->template >= 0))
         return error_errno(err, "cannot share the image and template");
     return 0;
 }
@@ -112,5 +112,5 @@ void origin_close(struct origin *origin)
 json_t *origin_note(const struct origin *origin, bool flat)
 {
     return json_pack("{ss ss ss*}", "image", origin->image_name, "image_id", origin->image_id,
-                     "template", flat || origin->template < 0 ? NULL : origin->template_name);
+                     "template", flat || origin->template <0 ? NULL : origin->template_name);
 }
