@@ -36,6 +36,7 @@ class StandIn(Carrel):
         for path in [ASSETS, *BUILD.glob("carrel-*")]:
             if path.name != "carrel-vmm":
                 (self.programs / path.name).symlink_to(path)
+        self.env["CARREL_KVM_DEVICE"] = os.devnull
         self._guest = ExitStack()
 
     def boot(self, *flags, **options):

@@ -18,7 +18,7 @@ from channel import frame, receive
 BOOT, RESTORE, PAUSE, RESUME, SNAPSHOT, FORK, CLONE, CONNECT, ACCEPT, PROBE = range(1, 11)
 DONE, FAILED, INCOMING = range(100, 103)
 GUEST_WAKE, GUEST_EXEC, GUEST_MOUNT, GUEST_SHUT_DOWN = 1, 2, 8, 9
-GUEST_AWAKE, GUEST_NOT_RUN, GUEST_DONE = 100, 106, 107
+GUEST_AWAKE, GUEST_EXITED, GUEST_NOT_RUN, GUEST_DONE = 100, 105, 106, 107
 PORT_INIT = 1
 MEMORY_SIZE = 64 << 20
 PORTS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "ports")
@@ -43,6 +43,8 @@ def serve_init(stream):
         while message := receive(stream):
             if message.type in replies:
                 type, number = replies[message.type]
+                if message.type == GUEST_EXEC and b"carrel-init\0trust\0" in message.data:
+                    type, number = GUEST_EXITED, 0  # A session with a CA is not ready before this.
                 stream.sendall(frame(type, message.id, struct.pack("<I", number)))
 
 

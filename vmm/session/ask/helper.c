@@ -1,0 +1,137 @@
+/* The answerers in carrel-qmodel. It starts on first need, and again after it has died. */
+#include <ctype.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "vmm/protocol/schema/qmodel_messages.h"
+#include "vmm/session/ask/answerer.h"
+
+#define MAX_KEY (8 * KIB)
+#define UTF8_BOM "\xef\xbb\xbf"
+
+void helper_end(struct tree *tree)
+{
+    channel_free(tree->ask->channel);
+    child_release(tree->ask->helper);
+    tree->ask->channel = NULL;
+    tree->ask->helper = NULL;
+}
+
+static void helper_lost(struct tree *tree, const char *how)
+{
+    struct error why;
+    error_set(&why, "carrel-qmodel %s", how);
+    helper_end(tree);
+    while (!TAILQ_EMPTY(&tree->ask->running))
+        consultation_failed(TAILQ_FIRST(&tree->ask->running), &why);
+}
+
+static void on_message(void *context, struct message *message)
+{
+    struct tree *tree = context;
+    struct consultation *asked = TAILQ_FIRST(&tree->ask->running);
+    struct error why;
+    while (asked && asked->id != message->id)
+        asked = TAILQ_NEXT(asked, link);
+
+    if (message->type != QMODEL_REPLY && message->type != QMODEL_FAILED) {
+        helper_lost(tree, "sent a message that makes no sense");
+    } else if (asked) { /* else it was cancelled */
+        asked->exchange = NULL;
+        if (message->type == QMODEL_REPLY) {
+            consultation_replied(asked, message->data, message->length);
+            return;
+        }
+        error_set(&why, "%.*s", (int)message->length, (const char *)message->data);
+        consultation_failed(asked, &why);
+    }
+}
+
+static void on_closed(void *tree, const char *why UNUSED)
+{
+    helper_lost(tree, "ended before it replied");
+}
+
+static void helper_hung(struct tree *tree)
+{
+    helper_lost(tree, "did not reply in time, and was stopped");
+}
+
+/* As people save it: with a byte order mark, or a line ending. The rest goes into a header. */
+static json_t *tidy_key(const char *key, size_t length, struct error *err)
+{
+    const char *end = key + length;
+    if (strncmp(key, UTF8_BOM, strlen(UTF8_BOM)) == 0)
+        key += strlen(UTF8_BOM);
+    while (key < end && isspace((unsigned char)*key))
+        key++;
+    while (key < end && isspace((unsigned char)end[-1]))
+        end--;
+    const char *at = key;
+    while (at < end && isgraph((unsigned char)*at))
+        at++;
+    if (at == end && key < end && length <= MAX_KEY)
+        return json_stringn(key, (size_t)(end - key));
+    error_set(err, "the key must be one word of ASCII, of 1 to %llu bytes", MAX_KEY);
+    return NULL;
+}
+
+static json_t *read_key(const json_t *qmodel, struct error *err)
+{
+    const char *variable = json_text_at(qmodel, "key_env", NULL);
+    const char *path = json_text_at(qmodel, "key_file", NULL);
+    if (path) {
+        AUTO_BUFFER struct buffer file = {0};
+        if (file_read(AT_FDCWD, path, MAX_KEY, &file, err))
+            return NULL;
+        return tidy_key((char *)file.data, file.length, err);
+    }
+    if (!variable)
+        return json_string("");
+    const char *key = getenv(variable);
+    if (key)
+        return tidy_key(key, strlen(key), err);
+    error_set(err, "$%s, which key_env names, is not set for `carrel run`", variable);
+    return NULL;
+}
+
+static int helper_start(struct tree *tree, struct error *err)
+{
+    static const struct channel_ops ops = {.message = on_message, .closed = on_closed};
+    struct ask_tree *ask = tree->ask;
+    int fd;
+    AUTO_JSON json_t *key = read_key(ask->qmodel, err);
+    if (!key || !(ask->helper = tree_start_helper(tree, "carrel-qmodel", NULL, NULL, &fd, err)))
+        return -1;
+    ask->channel = channel_new(tree->loop, fd, QMODEL_MAX_REPLY + 1, &ops, tree);
+    channel_send_json(ask->channel, QMODEL_CONFIGURE, 0,
+                      json_pack("{sO* sO sI}", "qmodel", ask->qmodel, "key", key, "timeout_ms",
+                                (json_int_t)ask->timeout_ms));
+    return 0;
+}
+
+/* `exchange` is set while the helper owes a reply. */
+static int helper_ask(struct consultation *consultation, struct buffer *request, struct error *err)
+{
+    struct tree *tree = consultation->plan.session->tree;
+    if (!tree->ask->channel && helper_start(tree, err))
+        return -1;
+    channel_send_data(tree->ask->channel, QMODEL_ASK, consultation->id, request->data,
+                      request->length);
+    consultation->exchange = tree->ask->channel;
+    return 0;
+}
+
+static void helper_cancel(struct consultation *consultation)
+{
+    struct channel *channel = consultation->plan.session->tree->ask->channel;
+    if (channel && consultation->exchange)
+        channel_send_data(channel, QMODEL_CANCEL, consultation->id, NULL, 0);
+}
+
+const struct answerer helper_answerer = {
+    .start = helper_ask,
+    .stop = helper_cancel,
+    .hung = helper_hung,
+};
