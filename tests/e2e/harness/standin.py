@@ -33,14 +33,14 @@ class StandIn(Carrel):
         self.program = Path(shutil.copy(BUILD / "carrel", self.programs))
         shutil.copy(HERE / "standin_vmm.py", self.programs / "carrel-vmm")
         shutil.copy(HERE / "channel.py", self.programs)
-        for path in [ASSETS, *BUILD.glob("carrel-*")]:
+        for path in [ASSETS, BUILD / "initramfs.cpio", *BUILD.glob("carrel-*")]:
             if path.name != "carrel-vmm":
                 (self.programs / path.name).symlink_to(path)
         self.env["CARREL_KVM_DEVICE"] = os.devnull
         self._guest = ExitStack()
 
     def boot(self, *flags, **options):
-        return self.start("--image", "base", *flags, **options)
+        return self.start("--image", "base", "--memory", "64M", *flags, **options)
 
     def _bind(self, port):
         path = self.programs / "ports" / str(port)
