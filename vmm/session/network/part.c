@@ -60,7 +60,7 @@ static int create(struct session *session, struct session *parent, UNUSED struct
     session->network = NEW(struct network_session);
     if (parent)
         session->network->trust = parent->network->trust;
-    else if (!tree->spec.from && !tree->plan->resume)
+    else if (!tree->spec.from && !tree->resumed)
         session->network->trust = TRUST_NO_CA;
     events_start(session);
     return 0;
