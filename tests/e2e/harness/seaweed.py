@@ -22,7 +22,8 @@ def distinct_free_ports(count):
 
 
 class Seaweed:
-    """Over HTTP. `keys` is what a credential_process would print for its one user."""
+    """Over HTTP. `keys` is what a credential_process would print for its one user.
+    It stores a first object at once, and any more only some 15 seconds after its start."""
 
     def __init__(self, folder, host="s3.test"):
         self.host, self.origin = host, f"http://{host}"
@@ -40,11 +41,10 @@ class Seaweed:
                  "-ip.bind=127.0.0.1", "-master.telemetry=false", "-dir=.", "-s3",
                  "-s3.config=s3.json", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0",
                  "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
-                 "-master.volumeSizeLimitMB=16", "-volume.max=32", "-volume.minFreeSpace=1MiB",
+                 "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=1MiB",
                  *(f"-{option}={port}" for option, port in ports.items())],
-                cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                # A second volume would be made only 15 seconds after the start.
-                env={"HOME": str(folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"})
+                cwd=folder, env={"HOME": str(folder)}, stdin=subprocess.DEVNULL, stdout=log,
+                stderr=log)
 
     def egress(self, **more):
         """The spec's entry that lets a guest reach this server at `origin`."""

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from email.message import Message
 
 from harness import BUILD, scaled, wait_until
+from harness.web import egress_entry
 
 # enum gateway_message
 RESTORE, START, SECRET, ATTACH, PROMOTE, DETACH, RECORDED, NOT_RECORDED = range(1, 9)
@@ -285,8 +286,7 @@ class RawServer:
             self.handle(head, reader, stream)
 
     def egress(self, **more):
-        entry = {"host": self.host, "connect_to": f"127.0.0.1:{self.port}"}
-        return entry | ({"ca_file": str(self.authority.certificate)} if self.authority else {}) | more
+        return egress_entry(self.host, self.port, self.authority) | more
 
     def __enter__(self):
         return self

@@ -12,8 +12,8 @@ from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.credentials import Credentials
 from botocore.exceptions import ClientError
-from gateway_rig import credential, placeholder
-from harness import Response
+from gateway_rig import ask, credential, placeholder
+from harness import Response, scaled
 from harness.seaweed import Seaweed
 
 pytest_plugins = ["gateway_fixtures"]
@@ -69,7 +69,8 @@ def test_botocore_puts_lists_and_gets(signing, store):
     assert [entry["Key"] for entry in listing["Contents"]] == [key]
     whole = client.get_object(Bucket="bucket", Key=key)
     assert (whole["ContentLength"], whole["Body"].read()) == (len(body), body)
-    assert client.get_object(Bucket="bucket", Key=key, Range="bytes=5-9")["Body"].read() == body[5:10]
+    part = client.get_object(Bucket="bucket", Key=key, Range="bytes=5-9")
+    assert part["Body"].read() == body[5:10]
     assert client.create_multipart_upload(Bucket="bucket", Key="parts")["UploadId"]
     assert [event["place"] for event in gateway.logged("credential")] == ["aws"] * 5
 
@@ -111,8 +112,10 @@ def test_upload_that_is_signed_chunk_by_chunk(signing, store, trailer):
         headers["X-Amz-Trailer"] = "x-amz-checksum-crc32"
         body += b"x-amz-checksum-crc32:%s\r\nx-amz-trailer-signature:%s\r\n" % (
             base64.b64encode(zlib.crc32(content).to_bytes(4)), unsigned)
-    answer = signing(store, store.keys).guest.request(store.origin, "PUT", "/bucket/chunks", headers,
-                                                      body + b"\r\n")
+    guest = signing(store, store.keys).guest
+    client = guest.client(store.origin)
+    client.sock.settimeout(scaled(60))
+    answer = ask(client, "PUT", "/bucket/chunks", headers, body + b"\r\n")
     assert answer.status == 200, answer.body
     assert stored(store, "chunks") == content
 

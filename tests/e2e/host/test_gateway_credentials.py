@@ -39,7 +39,7 @@ def guard(start):
 
 def test_secret_goes_into_its_header_and_nowhere_else(guard, site):
     gateway = guard(site, "s3cret-value", header="Authorization", format="Bearer {}")
-    headers = {"authorization": f"wrapped {TOKEN}", "X-Other": TOKEN, "Cookie": f"a={TOKEN}", **FORM}
+    headers = {"authorization": f"in {TOKEN}", "X-Other": TOKEN, "Cookie": f"a={TOKEN}", **FORM}
     gateway.guest.request(site.origin, "POST", f"/x?q={TOKEN}", headers, f"a={TOKEN}")
     gateway.guest.request(site.origin)
     first, second = site.requests
@@ -108,7 +108,7 @@ def test_secret_does_not_follow_a_redirect(guard, site, serve, authority):
     assert other.requests[0].headers["X-Key"] == TOKEN
 
 
-def test_secret_does_not_follow_a_host_that_differs_from_the_tls_name(guard, site, serve, authority):
+def test_secret_does_not_follow_a_host_other_than_the_tls_name(guard, site, serve, authority):
     other = serve({"/": "elsewhere"}, host="other.test", authority=authority)
     gateway = guard(site, also=[other.egress()])
     for name, host in [(site, other), (other, site)]:
@@ -170,8 +170,9 @@ def test_echo_is_turned_back_in_common_encodings(guard, site):
 
 def test_echo_is_turned_back_across_chunks_and_in_trailers(guard, raw):
     body = f"<{SECRET}>".encode()
+    chunks = b"".join(chunk(bytes([byte])) for byte in body)
     site = raw(b"HTTP/1.1 103 %s\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
-               % body + b"".join(chunk(bytes([byte])) for byte in body) + b"0\r\nT: %s\r\n\r\n" % body)
+               b"%s0\r\nTrailer-Field: %s\r\n\r\n" % (body, chunks, body))
     answer = guard(site).guest.send(b"GET / HTTP/1.1\r\nHost: raw.test\r\n\r\n")
     assert answer.count(f"<{TOKEN}>".encode()) == 2 and b"s3cret" not in answer
 

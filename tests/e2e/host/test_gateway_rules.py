@@ -85,7 +85,8 @@ def test_methods_and_paths(start, serve, authority):
     ]:
         assert gateway.guest.request(site.origin, method, path, headers).refused == reason, path
     assert site.requests == []
-    assert gateway.logged("denied")[5]["path"] == "/admin"
+    assert gateway.logged("denied")[5]["detail"] == (
+        "GET site.test/admin: egress[0].paths does not cover this path")
 
     answer = gateway.guest.request(site.origin, "GET", "/admin/../%63art/1?q=../x",
                                    {"X-Original-URL": "/admin"})
@@ -127,8 +128,9 @@ def test_what_is_not_plain_http_is_refused(start, raw):
 def test_request_is_written_afresh(start, raw):
     site = raw(b"HTTP/1.1 204 No Content\r\n\r\n")
     start({"egress": [site.egress()]}).guest.send(
-        b"POST /a%7e?b HTTP/1.0\r\nhost:   RAW.test  \r\nEmpty:\r\nConnection: Host, Hop, upgrade\r\n"
-        b"Hop: 1\r\nUpgrade: h2c\r\nContent_Length: 9\r\ncontent-length: 002\r\n\r\nhi")
+        b"POST /a%7e?b HTTP/1.0\r\nhost:   RAW.test  \r\nEmpty:\r\n"
+        b"Connection: Host, Hop, upgrade\r\nHop: 1\r\nUpgrade: h2c\r\n"
+        b"Content_Length: 9\r\ncontent-length: 002\r\n\r\nhi")
     assert site.heads == [
         b"POST /a%7e?b HTTP/1.1\r\nEmpty: \r\nHost: raw.test\r\nContent-Length: 2\r\n\r\n"]
 

@@ -22,7 +22,7 @@ pytest_plugins = ["gateway_fixtures"]
 
 SECRET = "real-s3cret-value"
 TOKEN = placeholder("TOKEN")
-MIB = 1 << 20
+MIB, GIB = 1 << 20, 1 << 30
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
@@ -96,7 +96,7 @@ def test_gigabyte_bodies_take_constant_memory(start, raw):
         stream.sendall(chunk(b""))
 
     def upload():
-        stream.sendall(b"PUT / HTTP/1.1\r\nHost: raw.test\r\nContent-Length: %d\r\n\r\n" % (1 << 30))
+        stream.sendall(b"PUT / HTTP/1.1\r\nHost: raw.test\r\nContent-Length: %d\r\n\r\n" % GIB)
         for _ in range(1024):
             stream.sendall(block)
 
@@ -126,12 +126,12 @@ def test_large_bodies_cross_tls_intact(start, serve, authority, opened):
 
 
 def test_many_connections_at_once(start, serve, authority):
-    site = serve({"*": lambda request: request.path + request.headers["X-Key"]}, authority=authority)
+    site = serve({"*": lambda seen: seen.path + seen.headers["X-Key"]}, authority=authority)
     gateway = start(guarding(site), {"TOKEN": SECRET})
     clients = [gateway.guest.client(site.origin) for _ in range(64)]
     with ThreadPoolExecutor(len(clients)) as pool:
-        bodies = pool.map(lambda n: ask(clients[n], "GET", f"/{n}", {"X-Key": TOKEN}).body, range(64))
-    assert list(bodies) == [f"/{n}{TOKEN}".encode() for n in range(64)]
+        answers = pool.map(lambda n: ask(clients[n], "GET", f"/{n}", {"X-Key": TOKEN}), range(64))
+    assert [answer.body for answer in answers] == [f"/{n}{TOKEN}".encode() for n in range(64)]
 
 
 def test_server_sent_events_arrive_as_they_are_sent(start, raw):
@@ -227,7 +227,7 @@ def test_chromium_trusts_the_ca(start, serve, raw, authority, tmp_path):
                     {"TOKEN": SECRET, "TOKEN1": SECRET})
     database = tmp_path / ".pki/nssdb"
     database.mkdir(parents=True)
-    for step in [["-N", "--empty-password"], ["-A", "-n", "ca", "-t", "C,,", "-i", gateway.ca_file]]:
+    for step in ["-N", "--empty-password"], ["-A", "-n", "ca", "-t", "C,,", "-i", gateway.ca_file]:
         subprocess.run(["certutil", "-d", f"sql:{database}", *step], check=True)
     browser = subprocess.Popen(
         ["chromium-headless-shell", "--no-sandbox", "--disable-background-networking",

@@ -7,7 +7,7 @@
 
 enum {
     MAX_PATH_SHOWN = 256,
-    MAX_TEXT = 512,
+    MAX_TEXT = 1024,
 };
 
 static const struct refusal refusals[] = {
@@ -42,6 +42,26 @@ static json_t *printable(const char *text, size_t length)
     return json_stringn(copy, length);
 }
 
+/* Some servers keep a session's id after a ';', as others do in the query. */
+static int shown_length(const char *path)
+{
+    return (int)MIN(strcspn(path, ";"), MAX_PATH_SHOWN);
+}
+
+/* "POST shop.example/cart: ", so that a detail can be read on its own. */
+static void write_subject(struct buffer *out, const struct connection *connection)
+{
+    const char *path = connection->path;
+    if (path)
+        buffer_format(out, "%s ", connection->method);
+    if (*connection->host)
+        buffer_format(out, "%s", connection->host);
+    if (path)
+        buffer_format(out, "%.*s", shown_length(path), path);
+    if (out->length > 0)
+        buffer_format(out, ": ");
+}
+
 static bool send_event(const struct connection *connection, const char *name, json_t *members)
 {
     const char *path = connection->path;
@@ -52,9 +72,7 @@ static bool send_event(const struct connection *connection, const char *name, js
     json_object_set_new(event, "port", json_integer(connection->port));
     if (path && strcmp(name, "allowed") != 0) {
         json_object_set_new(event, "method", json_string(connection->method));
-        /* Some servers keep a session's id after a ';', as others do in the query. */
-        json_object_set_new(event, "path",
-                            printable(path, MIN(strcspn(path, ";"), MAX_PATH_SHOWN)));
+        json_object_set_new(event, "path", printable(path, (size_t)shown_length(path)));
     }
     json_object_update_new(event, members);
     return !connection->session->detached &&
@@ -64,15 +82,18 @@ static bool send_event(const struct connection *connection, const char *name, js
 
 int refuse(struct connection *connection, enum refusal_kind kind, const char *format, ...)
 {
-    char detail[MAX_TEXT];
+    char cause[MAX_TEXT];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(detail, sizeof(detail), format, arguments);
+    vsnprintf(cause, sizeof(cause), format, arguments);
     va_end(arguments);
+    AUTO_BUFFER struct buffer detail = {0};
+    write_subject(&detail, connection);
+    buffer_format(&detail, "%s", cause);
     connection->refusal = &refusals[kind];
     send_event(connection, refusals[kind].event,
                json_pack("{ssso}", "reason", refusals[kind].reason, "detail",
-                         printable(detail, strlen(detail))));
+                         printable((const char *)detail.data, detail.length)));
     return -1;
 }
 
