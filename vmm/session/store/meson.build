@@ -1,1 +1,1 @@
-session_sources += files('claim.c', 'image.c', 'origin.c', 'store.c', 'volume.c')
+session_sources += files('claim.c', 'image.c', 'origin.c', 'snapshots.c', 'store.c', 'volume.c')

@@ -1,0 +1,19 @@
+/* A tenant's named snapshots, for all that needs no VM. */
+#pragma once
+
+#include "vmm/protocol/json.h"
+#include "vmm/session/store/store.h"
+
+/* An object for each, in name order. One that does not open has "kind": "unusable" and an "error".
+ */
+json_t *snapshots_list(const struct store *store);
+
+/* Refuses a template that a diff, a suspended session or a running one needs. */
+int snapshots_remove(const struct store *store, const char *name, struct error *err);
+
+/* Checks every byte of the snapshot and of its template, and that its image is here. */
+int snapshots_verify(const struct store *store, const char *name, struct error *err);
+
+int snapshots_export(const struct store *store, const char *name, int out, struct error *err);
+/* The name appears only once the whole stream has been checked and is on the disk. */
+int snapshots_import(const struct store *store, int in, const char *name, struct error *err);
