@@ -44,7 +44,7 @@ built = {}
 foreach name, program : programs
   alone = static and program['static']
   built += {name: executable(name, program['sources'], dependencies: program['dependencies'],
-    pie: not alone, c_args: '-fPIE', link_args: alone ? ['-static-pie'] : [])}
+    pie: not alone, link_args: alone ? ['-static-pie'] : [])}
 endforeach
 
 guest_programs = [built['carrel-init']]

@@ -1,0 +1,4 @@
+suites += {'protocol': {
+  'sources': files('archive.c', 'document.c', 'spec.c'),
+  'dependencies': protocol,
+}}

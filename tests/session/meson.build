@@ -1,1 +1,3 @@
 subdir('audit')
+
+suites += {'session': {'sources': files('claim.c', 'rpc.c'), 'dependencies': session}}

@@ -1,4 +1,4 @@
-/* `fork`, `promote`, `rollback`, `suspend` and `stop`. */
+/* `fork`, `promote`, `rollback`, `pause`, `suspend` and `stop`. */
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -39,6 +39,11 @@ static int promote(struct invocation *call, struct error *err)
 {
     return call_quietly(call, "promote",
                         json_pack("{sb}", "keep_siblings", flag_given(call, "keep-siblings")), err);
+}
+
+static int pause_session(struct invocation *call, struct error *err)
+{
+    return call_quietly(call, "pause", NULL, err);
 }
 
 static int rollback(struct invocation *call, struct error *err)
@@ -154,6 +159,15 @@ const struct command life_commands[] = {
         .min_arguments = 2,
         .max_arguments = 2,
         .run = rollback,
+    },
+    {
+        .name = "pause",
+        .usage = "ID",
+        .summary = "Stop a session's vCPUs until its next request",
+        .details = "It keeps its memory. `fork` and `snapshot create` leave it paused.",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .run = pause_session,
     },
     {
         .name = "suspend",

@@ -114,5 +114,6 @@ void method_fork(struct request *request);
 void method_promote(struct request *request);
 void method_snapshot(struct request *request);
 void method_rollback(struct request *request);
+void method_pause(struct request *request);
 void method_suspend(struct request *request);
 void method_shut_down(struct request *request);

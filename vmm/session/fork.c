@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "base/alloc.h"
+#include "vmm/session/ask/budget.h"
 #include "vmm/session/core.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/vm.h"
@@ -216,6 +217,12 @@ void method_fork(struct request *request)
     struct error err;
     if (check_fork(request, count, &err)) {
         request_refuse(request, RPC_FAILED, "%s", err.text);
+        return;
+    }
+    /* The guest can decide whether the request fails, and whether each fork lives on. */
+    if (request->from_agent && parent->tree->spec.disclosure == DISCLOSURE_SEALED &&
+        !budget_charge_bits(parent, (double)count + 1, "fork")) {
+        request_refuse(request, RPC_FAILED, "over_budget");
         return;
     }
     struct fork_batch *batch = NEW(struct fork_batch);

@@ -93,6 +93,7 @@ static const struct method methods[] = {
     {"stop", METHOD_CONTROL | METHOD_AGENT_FORKS, stop_params, method_stop},
     {"snapshot.create", METHOD_CONTROL | METHOD_VM, snapshot_params, method_snapshot},
     {"rollback", METHOD_CONTROL | METHOD_VM, rollback_params, method_rollback},
+    {"pause", METHOD_CONTROL | METHOD_VM, no_params, method_pause},
     {"suspend", METHOD_CONTROL | METHOD_GUEST, no_params, method_suspend},
     {"resume", METHOD_CONTROL | METHOD_GUEST, no_params, method_resume},
     {"shut_down", METHOD_INTERNAL | METHOD_GUEST, no_params, method_shut_down},

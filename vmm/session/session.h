@@ -12,7 +12,7 @@
 enum session_state {
     SESSION_STARTING, /* its guest has yet to confirm that it is awake: no request, no packet */
     SESSION_RUNNING,
-    SESSION_PAUSED, /* a fork that has not yet run */
+    SESSION_PAUSED, /* by `pause`, or a fork that has not yet run */
     SESSION_IDLE,   /* no VMM: its memory is in a file */
     SESSION_ENDING,
 };

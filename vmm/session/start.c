@@ -95,6 +95,34 @@ void session_run_paused(struct session *session)
     vm_request(session->vm, &(struct message){.type = VMM_RESUME}, on_running);
 }
 
+static void on_paused(struct session *session, UNUSED const struct message *reply,
+                      const struct error *failure)
+{
+    if (!failure)
+        session->state = SESSION_PAUSED;
+    session_end_operation(session, json_pack("{ss ss}", "id", session->id, "state", "paused"), failure);
+}
+
+void method_pause(struct request *request)
+{
+    struct session *session = request->session;
+    struct error err;
+    session_begin_operation(request);
+    if (session->state == SESSION_PAUSED)
+        on_paused(session, NULL, NULL);
+    else if (session_record(session, "pause", NULL, &err))
+        session_end_operation(session, NULL, &err);
+    else
+        vm_request(session->vm, &(struct message){.type = VMM_PAUSE}, on_paused);
+}
+
+/* It kept its connections and its clocks ran on, so the guest needs no waking. */
+static void on_unpaused(struct session *session, UNUSED const struct message *reply,
+                        const struct error *failure)
+{
+    session_ready(session, failure);
+}
+
 void session_wake(struct session *session)
 {
     struct error err;
@@ -103,6 +131,8 @@ void session_wake(struct session *session)
         /* It stays asleep and whole, for when there is room on the disk again. */
         session->busy = false;
         requests_fail_waiting(session, &err);
+    } else if (session->state == SESSION_PAUSED && session->guest) {
+        vm_request(session->vm, &(struct message){.type = VMM_RESUME}, on_unpaused);
     } else if (session->state == SESSION_PAUSED) {
         session_run_paused(session);
     } else {
