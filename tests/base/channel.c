@@ -65,7 +65,10 @@ static void rig_close(struct rig *rig)
 static void peer_sends(const struct rig *rig, uint32_t id, const char *text)
 {
     struct error err;
-    cr_assert_eq(message_send(rig->peer, &(struct message){.id = id, .data = text, .length = strlen(text)}, &err), 0);
+    cr_assert_eq(message_send(rig->peer,
+                              &(struct message){.id = id, .data = text, .length = strlen(text)},
+                              &err),
+                 0);
 }
 
 Test(channel, queued_messages_keep_their_order_and_descriptors)

@@ -9,8 +9,9 @@ Test(guest_memory, only_a_range_within_one_region_has_a_pointer)
     cr_assert_eq(guest_memory_at(&memory, 0, 4096), ram);
     cr_assert_eq(guest_memory_at(&memory, 4 * GIB + 4095, 1), ram + 8191);
 
-    const uint64_t outside[][2] = {{0, 4097},       {4096, 0},       {4095, 2},        {4 * GIB - 1, 2},
-                                   {1, UINT64_MAX}, {UINT64_MAX, 2}, {4 * GIB, -4 * GIB}};
+    const uint64_t outside[][2] = {{0, 4097},          {4096, 0},       {4095, 2},
+                                   {4 * GIB - 1, 2},   {1, UINT64_MAX}, {UINT64_MAX, 2},
+                                   {4 * GIB, -4 * GIB}};
     for (size_t i = 0; i < COUNT_OF(outside); i++)
         cr_assert_null(guest_memory_at(&memory, outside[i][0], outside[i][1]), "case %zu", i);
 }

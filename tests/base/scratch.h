@@ -31,5 +31,6 @@ static inline bool scratch_holds(const char *path, const char *text)
 {
     struct error err;
     AUTO_BUFFER struct buffer bytes = {0};
-    return file_read(AT_FDCWD, path, MIB, &bytes, &err) == 0 && strcmp((char *)bytes.data, text) == 0;
+    return file_read(AT_FDCWD, path, MIB, &bytes, &err) == 0 &&
+           strcmp((char *)bytes.data, text) == 0;
 }

@@ -3,7 +3,10 @@
 
 #include "vmm/protocol/document.h"
 
-#define BYTES(literal) {literal, sizeof(literal) - 1}
+#define BYTES(literal)               \
+    {                                \
+        literal, sizeof(literal) - 1 \
+    }
 
 Test(document, every_usual_encoding_reads_the_same)
 {
@@ -19,7 +22,8 @@ Test(document, every_usual_encoding_reads_the_same)
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         struct error err;
-        AUTO_JSON json_t *list = document_parse((const uint8_t *)forms[i].bytes, forms[i].length, &err);
+        AUTO_JSON json_t *list =
+            document_parse((const uint8_t *)forms[i].bytes, forms[i].length, &err);
         cr_assert_not_null(list, "form %zu: %s", i, err.text);
         cr_assert_str_eq(json_string_value(json_array_get(list, 0)), "\xf0\x9f\x99\x82");
     }

@@ -31,10 +31,10 @@ Test(spec, an_empty_spec_has_the_documented_defaults)
 Test(spec, checking_twice_changes_nothing)
 {
     struct error err;
-    AUTO_JSON json_t *document = parse(
-        "{'memory': '1.5GiB', 'disclosure': 'SEALED', 'on_exit': 'Suspend', 'idle_after': 20,"
-        " 'vsock': {'5000': 'agent.sock'}, 'egress': [{'host': 'Shop.Example:8443'}],"
-        " 'trust': [{'origin': 'https://shop.example', 'untrusted': [{'selector': '.a'}]}]}");
+    AUTO_JSON json_t *document =
+        parse("{'memory': '1.5GiB', 'disclosure': 'SEALED', 'on_exit': 'Suspend', 'idle_after': 20,"
+              " 'vsock': {'5000': 'agent.sock'}, 'egress': [{'host': 'Shop.Example:8443'}],"
+              " 'trust': [{'origin': 'https://shop.example', 'untrusted': [{'selector': '.a'}]}]}");
     cr_assert_eq(spec_check(document, "/jobs", &err), 0, "%s", err.text);
     AUTO_JSON json_t *again = json_deep_copy(document);
     cr_assert_eq(spec_check(again, "/elsewhere", &err), 0, "%s", err.text);
@@ -43,7 +43,8 @@ Test(spec, checking_twice_changes_nothing)
     struct spec spec = spec_from(document);
     cr_assert(spec.memory == 1536 * MIB && spec.idle_after_ms == 20000);
     cr_assert(spec.disclosure == DISCLOSURE_SEALED && spec.suspend_on_exit);
-    cr_assert_str_eq(json_text_at(json_object_get(document, "vsock"), "5000", ""), "/jobs/agent.sock");
+    cr_assert_str_eq(json_text_at(json_object_get(document, "vsock"), "5000", ""),
+                     "/jobs/agent.sock");
     spec_free(&spec);
 }
 

@@ -100,7 +100,8 @@ static void on_paused(struct session *session, UNUSED const struct message *repl
 {
     if (!failure)
         session->state = SESSION_PAUSED;
-    session_end_operation(session, json_pack("{ss ss}", "id", session->id, "state", "paused"), failure);
+    session_end_operation(session, json_pack("{ss ss}", "id", session->id, "state", "paused"),
+                          failure);
 }
 
 void method_pause(struct request *request)
