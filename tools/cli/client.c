@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "vmm/session/rpc.h"
 #include "vmm/session/store/claim.h"
 
 int client_open(struct client *client, const struct store *store, const char *id, struct error *err)
@@ -67,8 +68,9 @@ json_t *client_receive(struct client *client, struct error *err)
         size_t before = input->length;
         ssize_t got = buffer_read(input, client->fd, 64 * KIB);
         if (got <= 0) {
+            errno = got < 0 && errno == EAGAIN ? EAGAIN : EIO;
             error_set(err, "session '%s' %s", client->id,
-                      got < 0 && errno == EAGAIN ? "does not answer" : "ended before it answered");
+                      errno == EAGAIN ? "does not answer" : "ended before it answered");
             return NULL;
         }
         end = memchr(input->data + before, '\n', input->length - before);
@@ -77,9 +79,10 @@ json_t *client_receive(struct client *client, struct error *err)
     AUTO_JSON json_t *answer = json_parse(input->data, length, err);
     buffer_consume(input, length + 1);
     json_t *result = json_object_get(answer, "result");
+    const json_t *error = json_object_get(answer, "error");
     if (answer && !result)
-        error_set(err, "%s",
-                  json_text_at(json_object_get(answer, "error"), "message", "no result"));
+        error_set(err, "%s", json_text_at(error, "message", "no result"));
+    errno = json_integer_at(error, "code", 0) == RPC_BAD_PARAMS ? EINVAL : EIO;
     return json_incref(result);
 }
 

@@ -12,7 +12,8 @@ struct client {
 #define CLIENT_NONE ((struct client){.fd = -1})
 #define AUTO_CLIENT __attribute__((cleanup(client_close)))
 
-/* Sends one request, releasing `params` (or NULL), and returns its result. */
+/* Sends one request, releasing `params` (or NULL), and returns its result. If the parameters were
+ * refused, errno is EINVAL. */
 json_t *client_call(const struct store *store, const char *id, const char *method, json_t *params,
                     struct error *err);
 
