@@ -67,7 +67,7 @@ PAGE_TRICKS = {
 REPLY_TRICKS = {
     "free text": (FREE_TEXT, {"status": "invalid"}),
     "a string": (json.dumps(MARKER).encode(), {"status": "invalid"}),
-    "a value and a note": (json.dumps({"value": 4, "note": MARKER}).encode(), {"status": "invalid"}),
+    "an extra key": (json.dumps({"value": 4, "note": MARKER}).encode(), {"status": "invalid"}),
     "a value and then text": (b"4\0" + FREE_TEXT, {"status": "invalid"}),
     "an answer of its own": (b'{"status":"ok","value":4}', {"status": "invalid"}),
     "a number out of range": (str(HANDLE).encode(), {"status": "invalid"}),
