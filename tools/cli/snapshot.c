@@ -64,6 +64,10 @@ static int list(struct invocation *call, UNUSED struct error *err)
 
 static int remove_each(struct invocation *call, struct error *err)
 {
+    for (size_t i = 0; i < call->argument_count; i++) {
+        if (name_check("snapshot", call->arguments[i], err))
+            return CLI_BAD_USAGE;
+    }
     int status = 0;
     for (size_t i = 0; i < call->argument_count; i++) {
         if (snapshots_remove(&call->store, call->arguments[i], err)) {
