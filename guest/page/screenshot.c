@@ -34,6 +34,12 @@ static enum page_status check_cover(struct browser *browser, struct tab *tab, co
     return held == json_array_size(covered) ? PAGE_OK : PAGE_FAILED;
 }
 
+static void tell_every_frame(struct browser *browser, struct tab *tab, const char *call)
+{
+    for (size_t i = 0; i < MAX_FRAMES; i++)
+        world_send(browser, (struct place){tab, &tab->frames[i]}, call);
+}
+
 static enum page_status attempt(struct request *request, struct tab *tab)
 {
     struct browser *browser = request->browser;
@@ -42,6 +48,9 @@ static enum page_status attempt(struct request *request, struct tab *tab)
     enum page_status status = PAGE_OK;
     if (browser->masking)
         status = world_gather(browser, main_place(tab), "cover", NULL, true, &cover);
+    /* By now every frame is surveyed, so one that is focused and unknown is truly out of reach. */
+    if (browser->masking && !status)
+        tell_every_frame(browser, tab, "closePickers");
     if (json_object_get(cover, "drawing"))
         return send_picture(request, json_object_get(cover, "drawing"));
     if (!status)
@@ -49,8 +58,8 @@ static enum page_status attempt(struct request *request, struct tab *tab)
                           json_pack("{sssb}", "format", "png", "optimizeForSpeed", true), &capture);
     if (!status && browser->masking)
         status = check_cover(browser, tab, json_object_get(cover, "items"));
-    for (size_t i = 0; browser->masking && i < MAX_FRAMES; i++)
-        world_send(browser, (struct place){tab, &tab->frames[i]}, "uncover");
+    if (browser->masking)
+        tell_every_frame(browser, tab, "uncover");
     return status ? status : send_picture(request, json_object_get(capture, "data"));
 }
 

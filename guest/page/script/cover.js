@@ -161,6 +161,21 @@ function disableMaskedSheets(model) {
 
 const isInRegion = (entry) => Boolean(entry.tag) && (startsMask(entry) || isInRegion(entry.parent));
 
+// An open list or calendar is a window of its own, drawn above the page and any paint.
+const openPickers = (roots) => roots.flatMap((root) => [...root.querySelectorAll("select:open, input:open")]);
+
+// Called in every frame, masked or not.
+function closePickers() {
+    let focused = document.activeElement;
+    while (focused && shadowRoot(focused)?.activeElement) focused = shadowRoot(focused).activeElement;
+    const isUnknownFrame = focused && FRAMES.has(localName(focused)) && !frameIds.has(focused);
+    if (isUnknownFrame || (focused && matches(focused, "select:open, input:open"))) {
+        focused.blur();
+        if (!isUnknownFrame) focused.focus({preventScroll: true});
+    }
+    return {};
+}
+
 function cover() {
     uncover();
     const model = new Model();
@@ -190,6 +205,7 @@ function checkCover() {
     const plan = new Plan(new Model());
     const hiding = ({effect}) => effect !== "seen";
     const held =
+        openPickers(plan.model.roots).length === 0 &&
         activity.restructured === covering.restructured &&
         plan.steps.filter(hiding).every((step) => done.get(step.node)?.includes(name(step))) &&
         covering.steps.filter(hiding).every(holds);

@@ -36,7 +36,7 @@ function rehearse() {
 
 const CALLS = {
     ownDocument, adoptRoot, adoptFrame, rehearse, view, regions, documentText, locate,
-    leaveFrame, beginTyping, fill, select, fileInput, scroll, stillness, cover, checkCover, uncover,
+    leaveFrame, beginTyping, fill, select, fileInput, scroll, stillness, closePickers, cover, checkCover, uncover,
 };
 
 // Returns JSON text with a status, or a node. No exception gets out: its message may quote the page.

@@ -136,7 +136,7 @@ function flatten(children, depth, items) {
     const deeper = Math.min(depth + 1, MAX_DEPTH);
     for (const child of children) {
         if (typeof child === "string") {
-            for (const text of child.match(LONG_TEXT)) items.push({depth, role: "text", text});
+            for (const text of child.match(LONG_TEXT)) items.push({depth, role: "text", text: text.trim()});
             continue;
         }
         const {role, node, entry, masked, value, min, max, step} = child;

@@ -1,0 +1,129 @@
+"""P3: no marker reaches the agent socket or a screenshot's pixels. Each case also runs with masking
+off, where the same checks must find its marker."""
+
+import pytest
+from PIL import ImageChops
+
+from harness import Response, WebServer
+from harness.planner import Planner, resolver_rules
+from harness.standin import StandIn
+from marker_cases import CASES, SITE, STYLE, TRUST
+
+
+@pytest.fixture(scope="module")
+def routes():
+    return {}
+
+
+@pytest.fixture(scope="module")
+def host(routes):
+    with (WebServer(routes, "site.test") as site, WebServer(routes, "listed.test") as listed,
+          WebServer(routes, "stranger.test") as stranger, StandIn() as carrel):
+        carrel.start_page(resolver_rules(site, listed, stranger))
+        yield carrel
+
+
+@pytest.fixture(scope="module")
+def masked(host):
+    return host.boot(spec={"trust": TRUST})
+
+
+@pytest.fixture(scope="module")
+def unmasked(host):
+    return host.boot(spec={"trust": TRUST, "disclosure": "open"})
+
+
+def has_magenta(picture):
+    red, green, blue = picture.split()
+    return ImageChops.subtract(ImageChops.darker(red, blue), green).getextrema()[1] > 100
+
+
+def plant(routes, case, marker):
+    def response(body, status, headers):
+        headers = {name: value.replace("MARK", marker) for name, value in headers.items()}
+        style = "" if "Content-Type" in headers else STYLE
+        return Response(style + body.replace("MARK", marker), status, headers)
+
+    routes["/"] = response(case.body, case.status, case.headers)
+    routes["/inner"] = response(case.inner, 200, case.inner_headers)
+
+
+def leaks(session, routes, name):
+    case, marker = CASES[name], f"marker-{name}"
+    plant(routes, case, marker)
+    found = set()
+    with Planner(session) as planner:
+        planner.do("open", None, url=f"{case.origin}/")
+        for verb, params in case.steps:
+            planner.do(verb, None, **params)
+        if (status := planner.do("view", None)["status"]) != "ok":
+            assert status == "dialog"
+            planner.do("dialog", action="dismiss")
+        if has_magenta(planner.screenshot()):
+            found.add("pixels")
+        planner.do("downloads")
+        for tab in planner.do("tabs")["tabs"][1:]:
+            planner.do("tab", tab=tab["tab"], close=True)
+        if marker.encode() in planner.client.received:
+            found.add("socket")
+    return found
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_no_marker_gets_out(masked, routes, name):
+    assert leaks(masked, routes, name) == set()
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_marker_is_found_with_masking_off(unmasked, routes, name):
+    assert leaks(unmasked, routes, name) >= CASES[name].leaks_to
+
+
+def test_a_screenshot_shows_what_is_trusted_and_leaves_the_page_as_it_was(masked, routes):
+    routes["/"] = ("<body style='margin: 0'><div style='height: 50px; background: #0f0'></div>"
+                   "<div class=u style='height: 50px; opacity: 1 !important'>theirs</div>")
+    with Planner(masked) as planner:
+        planner.do("open", url=SITE)
+        before = planner.do("view")
+        picture = planner.screenshot()
+        assert planner.do("view") == before
+        planner.do("wait", selector=".u[style*='opacity: 1']", timeout=5)
+    assert picture.size == (1280, 800)
+    assert picture.getpixel((600, 25)) == (0, 255, 0)
+    assert picture.getpixel((600, 75)) == (0xd5, 0xd9, 0xe0)
+    assert picture.crop((2, 52, 80, 68)).convert("L").getextrema()[0] < 80, "the label is missing"
+
+
+def test_a_page_names_a_region_only_from_the_listed_labels(masked, routes):
+    routes["/"] = ("<p data-untrusted data-tag-name=note>a<p data-untrusted data-tag-name=other>b"
+                   "<p class=u data-tag-name=note>c")
+    with Planner(masked) as planner:
+        planner.do("open", url=SITE)
+        labels = [node["masked"] for node in planner.find_all(role="paragraph")]
+    assert labels == ["note", "untrusted", "review"]
+
+
+def test_new_rules_apply_to_a_page_that_is_already_open(host, unmasked, routes):
+    routes["/"] = "<p class=a>first<p class=b>second"
+    with Planner(unmasked) as planner:
+        planner.do("open", url=SITE)
+        handles = [node["handle"] for node in planner.find_all(role="paragraph")]
+    for selector, shown in [(".a", [None, "second"]), (".b", ["first", None])]:
+        session = host.boot(spec={"trust": [{"origin": SITE, "untrusted": [selector]}]})
+        with Planner(session) as planner:
+            paragraphs = planner.find_all(role="paragraph")
+        assert [node.get("text") for node in paragraphs] == shown
+        assert [node["handle"] for node in paragraphs] == handles
+
+
+def test_a_selector_that_only_chromium_rejects_masks_the_whole_origin(host, routes):
+    routes["/"] = "<p>theirs"
+    session = host.boot(spec={"trust": [{"origin": SITE, "untrusted": [":host(a b)"]}]})
+    with Planner(session) as planner:
+        planner.do("open", url=SITE)
+        assert [node["masked"] for node in planner.do("view")["nodes"]] == ["page"]
+
+
+def test_a_selector_that_does_not_parse_refuses_the_spec(host):
+    spec = host.write_spec({"trust": [{"origin": SITE, "untrusted": [".review["]}]})
+    assert "does not parse at column 9" in host("run", "--spec", spec, status=None).error

@@ -1,0 +1,272 @@
+"""The page verbs, their statuses and limits, against the host's Chromium."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from harness import Response, RpcError, WebServer, wait_until
+from harness.planner import Planner, resolver_rules, text_of, walk
+from harness.standin import StandIn
+
+SITE, OTHER = "http://site.test", "http://other.test"
+SPEC = {"trust": [{"origin": SITE, "untrusted": [{"selector": ".u", "label": "review"}]}]}
+
+
+@pytest.fixture(scope="module")
+def routes():
+    return {}
+
+
+@pytest.fixture(scope="module")
+def host(routes):
+    with (WebServer(routes, "site.test") as site, WebServer(routes, "other.test") as other,
+          StandIn() as carrel):
+        carrel.page = carrel.start_page(resolver_rules(site, other))
+        yield carrel
+
+
+@pytest.fixture(scope="module")
+def browser(host):
+    (host.folder / "note.txt").write_text("a note")
+    return host.boot(spec=SPEC | {
+        "uploads": ["note.txt"], "egress": [{"host": "site.test"}],
+        "credentials": [{"name": "LOGIN", "host": "site.test", "form_field": "p", "env": "LOGIN"}],
+    }, env={"LOGIN": "the-real-password"})
+
+
+@pytest.fixture
+def visit(browser, routes):
+    """visit(html) opens that page, and returns a planner."""
+    with Planner(browser) as planner:
+        def visit(html):
+            routes["/"] = f"<!doctype html>{html}"
+            planner.do("open", url=f"{SITE}/")
+            return planner
+        yield visit
+
+
+def test_a_handle_is_stable_and_then_stale(visit):
+    planner = visit("<button onclick='this.outerHTML = `<button>B</button>`'>A</button><p>C")
+    first, kept = planner.find(text="A")["handle"], planner.find(text="C")["handle"]
+    planner.do("click", handle=first)
+    assert planner.find(text="C")["handle"] == kept
+    assert planner.find(text="B")["handle"] > kept
+    planner.do("click", "stale", handle=first)
+    planner.do("reload")
+    planner.do("view")
+    planner.do("click", "stale", handle=kept)
+    planner.do("click", "stale", handle=2**40)
+
+
+@pytest.mark.parametrize("verb, params, status", [
+    ("click", {"selector": "#off"}, "disabled"),
+    ("click", {"selector": "#gone"}, "hidden"),
+    ("click", {"selector": "#under"}, "obscured"),
+    ("click", {"selector": "button"}, "ambiguous"),
+    ("click", {"selector": "#absent"}, "no_match"),
+    ("type", {"selector": "#under", "text": "a"}, "wrong_element"),
+    ("fill", {"selector": "[type=date]", "text": "2027-02-30"}, "bad_value"),
+    ("fill", {"selector": "[type=range]", "text": "101"}, "bad_value"),
+    ("select", {"selector": "select", "option": "theirs"}, "no_match"),
+    ("upload", {"selector": "select", "name": "note.txt"}, "wrong_element"),
+    ("press", {"key": "Hyper"}, "bad_value"),
+    ("press", {"key": "Control+v"}, "bad_value"),
+    ("dialog", {"action": "accept"}, "no_match"),
+    ("tab", {"tab": 9}, "no_match"),
+    ("wait", {"selector": "#absent", "timeout": "200ms"}, "timeout"),
+    ("open", {"url": f"{SITE}/absent"}, "http_error"),
+    ("open", {"url": "http://absent.test/"}, "unreachable"),
+])
+def test_what_cannot_be_done_has_its_status(visit, verb, params, status):
+    planner = visit("<button id=off disabled>a</button><button id=gone hidden>b</button>"
+                    "<input type=date><input type=range><select><option class=u>theirs</select>"
+                    "<div style='position: relative'><button id=under>c</button>"
+                    "<div style='position: absolute; inset: 0'></div></div>")
+    assert planner.do(verb, None, **params)["status"] == status
+
+
+@pytest.mark.parametrize("method, params, cause", [
+    ("page.open", {"url": "file:///etc/hostname"}, "http://"),
+    ("page.open", {"url": "javascript:alert(1)"}, "http://"),
+    ("page.open", {"url": "view-source:http://site.test/"}, "http://"),
+    ("page.click", {}, "give one of"),
+    ("page.click", {"selector": "a["}, "does not parse"),
+    ("page.fill", {"handle": 1, "from": 2}, "copy_masked"),
+    ("page.fill", {"handle": 1, "credential": "OTHER"}, "no credential"),
+    ("page.type", {"handle": 1, "text": "a" * 65537}, "64 KiB"),
+    ("page.upload", {"handle": 1, "name": "/etc/hostname"}, "no file named"),
+    ("page.warm", {}, "method"),
+    ("reveal", {"handle": 1}, "method"),
+])
+def test_a_planner_is_refused(browser, method, params, cause):
+    with browser.agent() as agent, pytest.raises(RpcError, match=cause):
+        agent.call(method, **params)
+
+
+def test_typing_appends_and_filling_replaces(visit):
+    planner = visit("<input onkeyup='keys.append(event.key)'><textarea></textarea>"
+                    "<input type=email><div contenteditable></div><p id=keys></p>")
+    for field in planner.find_all(role="textbox"):
+        planner.do("fill", handle=field["handle"], text="gone")
+        planner.do("fill", handle=field["handle"], text="a")
+        planner.do("type", handle=field["handle"], text="@b.c")
+    assert [field["value"] for field in planner.find_all(role="textbox")] == ["a@b.c"] * 4
+    assert planner.find(role="paragraph")["text"] == "c"
+
+
+def test_a_masked_option_is_chosen_by_handle(visit):
+    planner = visit("<select><option>Ours<option class=u>theirs</select>")
+    planner.do("select", selector="select", option_handle=planner.find(masked="review")["handle"])
+    assert planner.find(masked="review")["states"] == ["selected"]
+
+
+def test_controls_work_inside_a_masked_frame_far_down_the_page(visit, routes):
+    routes["/inner"] = "<input id=i><button onclick='parent.postMessage(i.value, `*`)'>Go</button>"
+    planner = visit("<div style='height: 3000px'></div>"
+                    f"<iframe src={OTHER}/inner style='margin: 50px; padding: 20px'></iframe>"
+                    "<p id=p></p><script>onmessage = (event) => p.append(event.data)</script>")
+    frame = planner.find(masked="frame")
+    planner.do("type", handle=planner.find(frame, role="textbox")["handle"], text="hello")
+    planner.do("click", handle=planner.find(frame, role="button")["handle"])
+    assert planner.find(role="paragraph")["text"] == "hello"
+
+
+def test_a_credential_goes_only_into_a_page_of_its_host(visit, routes):
+    routes["/inner"] = "<input id=theirs>"
+    planner = visit(f"<input id=ours><iframe src={OTHER}/inner></iframe>")
+    planner.do("fill", "wrong_origin", selector="#theirs", credential="LOGIN")
+    planner.do("fill", selector="#ours", credential="LOGIN")
+    typed = planner.session.command("reveal", planner.find(masked="value")["handle"]).text
+    assert typed == "carrel-LOGIN-placeholder"
+
+
+def test_a_button_that_opens_a_file_chooser_takes_an_upload(visit):
+    planner = visit("<button onclick='choose()'>Attach</button><p id=p></p><script>"
+                    "choose = () => Object.assign(document.createElement('input'), {type: 'file',"
+                    "async onchange() { p.append(await this.files[0].text()) }}).click()</script>")
+    planner.on("upload", "button", "Attach", name="note.txt")
+    wait_until(lambda: planner.sees("a note"))
+
+
+def test_scrolling_history_and_points(visit, routes):
+    routes["/next"] = "<h1>Next</h1>"
+    planner = visit("<body style='margin: 0'><div style='height: 2000px'></div>"
+                    "<a href=/next style='display: block; height: 800px'>Go</a>")
+    planner.do("scroll", direction="bottom")
+    planner.do("click", x=10, y=10)
+    assert planner.sees("Next")
+    planner.do("back")
+    assert planner.sees("Go")
+    planner.do("forward")
+    assert planner.sees("Next")
+    planner.do("forward", "no_match")
+
+
+def test_an_action_waits_for_the_requests_that_it_causes(visit, routes):
+    routes["/slow"] = lambda _: time.sleep(0.5) or "arrived"
+    planner = visit("<button onclick='fetch(`/slow`).then(r => r.text()).then(t => this.after(t))'>"
+                    "Go</button>")
+    planner.on("click", "button", "Go")
+    assert planner.sees("arrived")
+
+
+def test_a_prompt_is_answered_whatever_its_characters(visit):
+    planner = visit(r"<button onclick='this.append(prompt(`a\0\ud800`), `\0\udc00`)'>Go </button>")
+    dialog = planner.do("click", "dialog", selector="button")["dialog"]
+    assert planner.do("view", "dialog")["dialog"] == dialog
+    assert planner.session.command("reveal", dialog["handle"]).text.startswith("a")
+    planner.do("dialog", action="accept", text="yes")
+    assert planner.sees("Go yes")
+
+
+def test_a_page_whose_script_never_returns_can_be_left(visit):
+    planner = visit("<button onclick='for (;;);'>Go</button>")
+    planner.do("click", "timeout", selector="button", timeout="500ms")
+    assert visit("<p>Again").sees("Again")
+
+
+def test_a_browser_that_dies_is_started_again(visit, host):
+    planner = visit("<p>Before")
+    handle = planner.find(role="paragraph")["handle"]
+    with open(f"/proc/{host.page.pid}/task/{host.page.pid}/children") as children:
+        chromium = int(children.read())
+    assert os.stat(f"/proc/{chromium}").st_uid != 0
+    os.kill(chromium, signal.SIGKILL)
+    wait_until(lambda: not os.path.exists(f"/proc/{chromium}"))
+    assert visit("<p>After").find(role="paragraph")["handle"] > handle
+    planner.do("click", "stale", handle=handle)
+
+
+def test_fifty_thousand_elements_come_in_parts_with_every_row(visit):
+    rows = "".join(f"<tr><td>{row}<td><a href=/>open</a><td class=u>theirs" for row in range(10_000))
+    planner = visit(f"<table>{rows}</table>")
+    first = planner.do("view")
+    parts = [first] + [planner.do("view", part=part) for part in range(2, first["parts"] + 1)]
+    planner.do("view", "no_match", part=first["parts"] + 1)
+    assert len(parts) == 26
+    assert all([node["role"] for node in part["nodes"]] == ["table"] for part in parts)
+    nodes = [node for part in parts for node in walk(part["nodes"])]
+    numbers = [int(node["text"]) for node in nodes if node.get("text", "").isdigit()]
+    assert numbers == list(range(10_000))
+    assert sum(node.get("masked") == "review" for node in nodes) == 10_000
+    assert b"theirs" not in planner.client.received
+    assert len(planner.client.received) < 100 * 50_000
+
+
+def test_long_text_and_deep_nesting_lose_nothing(visit):
+    words = " ".join(f"w{number}" for number in range(30_000))
+    planner = visit("<ul><li>" * 200 + f"<p>{words}")
+    parts = [planner.do("view", part=part) for part in range(1, planner.do("view")["parts"] + 1)]
+    assert " ".join(text_of(node) for part in parts for node in part["nodes"]) == words
+
+
+def test_the_command_prints_an_outline(visit, browser, tmp_path):
+    visit("<h1>Shop &#x202e;</h1><table><tr><td>Kettle<td class=u>nice\x1b[2J</table>"
+          "<label>Name <input></label>")
+    browser.page("fill", "--selector", "input", "--", "-me")
+    view = browser.page("view", "--json").json()
+    heading, table, row, name, review, field = (node["handle"] for node in walk(view["nodes"]))
+    assert browser.page("view").text.splitlines() == [
+        f"url: {SITE}/",
+        f'[{heading}] heading "Shop \\xe2\\x80\\xae"',
+        f"[{table}] table",
+        f'  [{row}] row: [{name}] "Kettle" | [{review}] <masked: review>',
+        f'[{field}] textbox "Name" = "-me" (focused)']
+    assert browser.command("reveal", review).text == "nice\\x1b[2J"
+    assert browser.page("click", 2**40, status=1).text == "stale"
+    assert "HANDLE" in browser.page("click", status=2).error
+    browser.page("screenshot", tmp_path / "page.png")
+    assert (tmp_path / "page.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_audit_log_has_actions_and_no_text(visit, browser, routes):
+    routes["/search"] = Response("<input><p>page-text")
+    with Planner(browser) as planner:
+        planner.do("open", url="http://me:pass-word@site.test/search?q=the-query#the-fragment")
+        planner.do("type", selector="input", text="typed-text")
+        planner.do("view")
+    log = browser.command("audit", "--json")
+    opened, typed, _ = [record for record in log.json_lines() if record["event"] == "page"][-3:]
+    assert (opened["url"], opened["by"], typed["verb"]) == (f"{SITE}/search", "agent", "type")
+    for text in ["pass-word", "the-query", "the-fragment", "typed-text", "page-text"]:
+        assert text not in log.text
+
+
+def test_a_sealed_session_shows_no_text_and_pays_for_everything(host, routes):
+    routes["/"] = "<title>Words</title><h1>Words</h1><button onclick='alert(`Words`)'>Words</button>"
+    with Planner(host.boot(spec=SPEC | {"disclosure": "sealed", "budget_bits": 200})) as planner:
+        spent = 0
+        for verb, params in [("open", {"url": SITE}), ("view", {}), ("tabs", {}),
+                             ("click", {"selector": "button"}), ("dialog", {"action": "accept"})]:
+            outcome = planner.do(verb, None, **params)
+            assert outcome["status"] in ("ok", "dialog")
+            assert all(set(node) <= {"role", "handle"} for node in outcome.get("nodes", []))
+            before, spent = spent, planner.client.call("budget")["spent"]
+            assert spent > before + 4
+        with pytest.raises(RpcError, match="sealed"):
+            planner.do("screenshot")
+        statuses = [planner.do("view", None)["status"] for _ in range(20)]
+        assert statuses[-1] == "over_budget"
+        assert b"Words" not in planner.client.received
