@@ -22,14 +22,17 @@
 
 static int open_device(struct error *err)
 {
-    int fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+    const char *path = getenv("CARREL_KVM_DEVICE");
+    if (!path || !*path)
+        path = "/dev/kvm";
+    int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd >= 0)
         return fd;
     if (errno == ENOENT)
-        return error_set(err, "this host has no /dev/kvm" ADVICE);
+        return error_set(err, "this host has no %s" ADVICE, path);
     if (errno == EACCES)
-        return error_set(err, "this user may not open /dev/kvm; join the group that owns it");
-    return error_errno(err, "cannot open /dev/kvm");
+        return error_set(err, "this user may not open %s; join the group that owns it", path);
+    return error_errno(err, "cannot open %s", path);
 }
 
 static int request_probe(int channel, int kvm, struct buffer *fault, struct error *err)

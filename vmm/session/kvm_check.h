@@ -3,8 +3,8 @@
 
 #include "vmm/session/store/store.h"
 
-/* Opens /dev/kvm, or says why it is of no use. Where the processor itself can virtualize, that is
- * all; elsewhere a test guest runs first. */
+/* Opens /dev/kvm (or $CARREL_KVM_DEVICE), or says why it is of no use. Where the processor itself
+ * can virtualize, that is all; elsewhere a test guest runs first. */
 int kvm_open(const struct store *store, struct error *err);
 
 /* Decides by a test guest alone, and remembers the verdict in the store's home until the host
