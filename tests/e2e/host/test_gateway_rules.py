@@ -5,6 +5,7 @@ import socket
 import ssl
 import struct
 import threading
+import time
 
 import pytest
 from gateway_rig import DETACH, ask, read_all, splice
@@ -242,6 +243,16 @@ def test_request_rate(start, serve):
     assert gateway.guest.request(site.origin).status == 200
     wait_until(lambda: gateway.guest.request(site.origin).status == 429, "a request is refused")
     wait_until(lambda: gateway.guest.request(site.origin).status == 200, "the limit lets up")
+
+
+def test_byte_rate_slows_the_whole_tree_in_both_directions(start, serve):
+    site = serve({"/": lambda request: request.body})
+    gateway = start({"egress": [site.egress()], "egress_limits": {"bytes_per_second": "200K"}})
+    body, began = os.urandom(100 * 1024), time.monotonic()
+    for guest in [gateway.guest, gateway.attach()]:
+        assert guest.request(site.origin, "POST", body=body).body == body
+    # Two seconds' worth has moved. One was in the bucket, and the last step is paid for later.
+    assert time.monotonic() - began > 0.9
 
 
 def test_activity_is_reported_and_detaching_closes_connections(start, raw):

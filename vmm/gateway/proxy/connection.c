@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <openssl/err.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,26 +16,47 @@
 
 enum {
     /* jansson recurses once for each of up to 2048 levels of a body. */
-    THREAD_STACK = 2 * MIB
+    THREAD_STACK = 2 * MIB,
+    /* Under a byte rate, so that a transfer flows and does not lurch. */
+    STEPS_PER_SECOND = 16,
 };
+
+static uint64_t own_time(const struct connection *connection)
+{
+    return clock_monotonic_ns() - connection->slowed_ns;
+}
 
 uint64_t connection_deadline(const struct connection *connection, unsigned seconds)
 {
-    return clock_monotonic_ns() + NS_PER_SECOND * seconds * connection->gateway->start.time_scale;
+    return own_time(connection) + NS_PER_SECOND * seconds * connection->gateway->start.time_scale;
 }
 
-int deadline_left_ms(uint64_t deadline)
+int connection_ms_until(const struct connection *connection, uint64_t deadline)
 {
-    uint64_t now = clock_monotonic_ns();
+    uint64_t now = own_time(connection);
     return now >= deadline ? 0 : (int)MIN((deadline - now) / NS_PER_MS, INT_MAX);
+}
+
+static void pay_for_bytes(struct connection *connection)
+{
+    uint64_t start = clock_monotonic_ns();
+    uint64_t owed_ms =
+        rate_borrow(&connection->gateway->byte_rate, connection->guest.moved, start) / NS_PER_MS;
+    if (owed_ms == 0)
+        return;
+    poll(&(struct pollfd){.fd = connection->session->cancel, .events = POLLIN}, 1,
+         (int)MIN(owed_ms, INT_MAX));
+    connection->slowed_ns += clock_monotonic_ns() - start;
 }
 
 int connection_wait_until(struct connection *connection, uint64_t deadline)
 {
-    int left = deadline_left_ms(deadline);
-    if (left == 0)
+    int left = connection_ms_until(connection, deadline);
+    if (left == 0 ||
+        streams_move(&connection->guest, &connection->server, connection->session->cancel, left))
         return -1;
-    return streams_move(&connection->guest, &connection->server, connection->session->cancel, left);
+    pay_for_bytes(connection);
+    return 0;
 }
 
 /* A guest that has closed looks the same as one that has only stopped sending. */
@@ -184,6 +206,7 @@ int connection_start(struct session *session, int fd, uint16_t port, struct erro
                                       .guest = {.fd = fd, .traffic = &session->traffic},
                                       .server = STREAM_CLOSED,
                                       .port = port};
+    connection->guest.step = session->gateway->byte_rate.per_second / STEPS_PER_SECOND;
     pthread_t thread;
     pthread_attr_t settings;
     pthread_attr_init(&settings);

@@ -21,6 +21,7 @@ struct connection {
     struct gateway *gateway;
     struct session *session;
     struct stream guest, server;
+    uint64_t slowed_ns; /* by the byte rate, so far */
     uint16_t port;
     char host[HOST_NAME_SIZE];     /* "" until the guest names one */
     struct route route;            /* once a rule allows the host */
@@ -38,9 +39,10 @@ int connection_route(struct connection *connection, const char *host);
 /* Whether a secret may travel to the server: over TLS, or to where the operator pointed. */
 bool connection_is_secure(const struct connection *connection);
 
+/* Time spent under the byte rate does not count toward a deadline. */
 uint64_t connection_deadline(const struct connection *connection, unsigned seconds);
 /* The milliseconds until a deadline, for poll(2). */
-int deadline_left_ms(uint64_t deadline);
+int connection_ms_until(const struct connection *connection, uint64_t deadline);
 /* Moves bytes on both streams, waiting if need be. -1: too late, or the session is detached. */
 int connection_wait_until(struct connection *connection, uint64_t deadline);
 /* The same, for a transfer that may take any time as long as it does not fall silent. */

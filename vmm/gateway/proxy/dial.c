@@ -74,7 +74,8 @@ static int connect_to_any(struct connection *connection, const struct destinatio
     struct race race = {.polled = {{.fd = connection->session->cancel, .events = POLLIN}},
                         .winner = -1};
     uint64_t deadline = connection_deadline(connection, TIMEOUT_CONNECT);
-    while (race.winner < 0 && !connection->session->detached && deadline_left_ms(deadline) > 0 &&
+    while (race.winner < 0 && !connection->session->detached &&
+           connection_ms_until(connection, deadline) > 0 &&
            (race.running > 0 || race.started < to->addresses.count)) {
         if (race.started < to->addresses.count)
             start_attempt(&race, to);

@@ -5,6 +5,7 @@
 #include "vmm/gateway/proxy/sealed.h"
 #include "vmm/gateway/proxy/tls_hello.h"
 #include "vmm/protocol/egress/spec_egress.h"
+#include "vmm/protocol/fields.h"
 
 static int read_settings(struct gateway *gateway, const struct message *start, struct error *err)
 {
@@ -16,6 +17,8 @@ static int read_settings(struct gateway *gateway, const struct message *start, s
     gateway->spec = json_parse((const char *)start->data + fixed, start->length - fixed, err);
     if (!gateway->spec || spec_check_egress(gateway->spec, "", err))
         return error_wrap(err, "the gateway's settings");
+    gateway->byte_rate.per_second =
+        field_size(json_object_get(gateway->spec, "egress_limits"), "bytes_per_second", 0);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include "vmm/gateway/proxy/authority.h"
 #include "vmm/gateway/proxy/cookie_jar.h"
+#include "vmm/gateway/proxy/rate.h"
 #include "vmm/gateway/proxy/resolver.h"
 #include "vmm/gateway/proxy/supervisor.h"
 #include "vmm/gateway/proxy/trust.h"
@@ -24,6 +25,7 @@ struct gateway {
     struct cookie_jar *jar;
     pthread_mutex_t saving;
     atomic_uint connections;
+    struct rate byte_rate;
 };
 
 /* Sets up all but `supervisor`, from a GATEWAY_START and the saved state, which may be empty. This

@@ -45,20 +45,6 @@ void session_detach(struct session *session)
     release(session);
 }
 
-bool rate_allows(struct rate *rate, uint64_t now_ns)
-{
-    if (rate->per_second == 0)
-        return true;
-    uint64_t before = rate->full_at_ns;
-    uint64_t after = 0;
-    do {
-        after = MAX(before, now_ns) + NS_PER_SECOND / rate->per_second;
-        if (after - now_ns > NS_PER_SECOND)
-            return false;
-    } while (!atomic_compare_exchange_weak(&rate->full_at_ns, &before, after));
-    return true;
-}
-
 int session_open_connection(struct session *session, struct error *err)
 {
     if (session->connections >= session->max_connections)

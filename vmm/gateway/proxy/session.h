@@ -7,12 +7,6 @@
 #define DEFAULT_CONNECTIONS 256
 #define DEFAULT_CONNECTIONS_PER_SECOND 1000
 
-/* A token bucket that holds one second's worth. */
-struct rate {
-    uint64_t per_second; /* 0: no limit */
-    atomic_uint_least64_t full_at_ns;
-};
-
 struct session {
     struct gateway *gateway;
     uint32_t number;
@@ -35,6 +29,3 @@ void session_detach(struct session *session);
  * thread opens; any closes. */
 int session_open_connection(struct session *session, struct error *err);
 void session_close_connection(struct session *session);
-
-/* Takes one token, if there is one. */
-bool rate_allows(struct rate *rate, uint64_t now_ns);

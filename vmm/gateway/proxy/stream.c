@@ -108,11 +108,16 @@ void stream_finish(struct stream *stream)
     shut_if_drained(stream);
 }
 
+static size_t one_step(const struct stream *stream, size_t length)
+{
+    return stream->step ? MIN(length, stream->step) : length;
+}
+
 /* MSG_DONTWAIT and not O_NONBLOCK, which whoever passed us the socket could clear again. */
 static void send_some(struct stream *stream)
 {
-    ssize_t put =
-        send(stream->fd, stream->output.data, stream->output.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t put = send(stream->fd, stream->output.data, one_step(stream, stream->output.length),
+                       MSG_DONTWAIT | MSG_NOSIGNAL);
     if (put < 0) {
         if (errno != EAGAIN && errno != EINTR)
             become_deaf(stream);
@@ -120,6 +125,7 @@ static void send_some(struct stream *stream)
     }
     if (stream->traffic)
         stream->traffic->written += (size_t)put;
+    stream->moved += (uint32_t)put;
     buffer_consume(&stream->output, (size_t)put);
     shut_if_drained(stream);
 }
@@ -127,7 +133,7 @@ static void send_some(struct stream *stream)
 static void receive_some(struct stream *stream)
 {
     uint8_t *room = buffer_reserve(&stream->input, STREAM_WINDOW);
-    ssize_t got = recv(stream->fd, room, STREAM_WINDOW, MSG_DONTWAIT);
+    ssize_t got = recv(stream->fd, room, one_step(stream, STREAM_WINDOW), MSG_DONTWAIT);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     if (got <= 0) {
@@ -137,6 +143,7 @@ static void receive_some(struct stream *stream)
     }
     if (stream->traffic)
         stream->traffic->read += (size_t)got;
+    stream->moved += (uint32_t)got;
     if (stream->tls) {
         BIO_write(SSL_get_rbio(stream->tls), room, (int)got);
         decrypt(stream);
@@ -157,6 +164,7 @@ static struct pollfd interest(const struct stream *stream)
 static void serve(struct stream *stream, const struct pollfd *ready)
 {
     bool trouble = ready->revents & (POLLHUP | POLLERR | POLLNVAL);
+    stream->moved = 0;
     if (trouble && !ready->events)
         become_deaf(stream);
     if ((ready->events & POLLOUT) && (trouble || (ready->revents & POLLOUT)))

@@ -27,6 +27,8 @@ struct stream {
     SSL *tls;
     unsigned long tls_error; /* OpenSSL's reason, if that is why it was cut */
     struct traffic *traffic; /* or NULL */
+    size_t step;             /* the most to send or receive at once; 0 for the usual */
+    uint32_t moved;          /* by the last streams_move(), both ways */
 };
 
 #define STREAM_CLOSED ((struct stream){.fd = -1})

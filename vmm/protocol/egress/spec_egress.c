@@ -50,6 +50,7 @@ static const struct field limit_fields[] = {
     {.key = "connections", .kind = FIELD_INTEGER, .min = 1, .max = EGRESS_MAX_CONNECTIONS},
     {.key = "connections_per_second", .kind = FIELD_INTEGER, .min = 1, .max = 1000000},
     {.key = "requests_per_second", .kind = FIELD_INTEGER, .min = 1, .max = 1000000},
+    {.key = "bytes_per_second", .kind = FIELD_SIZE},
     {0},
 };
 
@@ -227,6 +228,15 @@ static int check_proxy(json_t *spec, const char *directory, struct error *err)
     return 0;
 }
 
+static int check_limits(json_t *limits, struct error *err)
+{
+    if (limits && fields_check(limits, "egress_limits", limit_fields, err))
+        return -1;
+    if (field_size(limits, "bytes_per_second", KIB) < KIB)
+        return error_set(err, "egress_limits.bytes_per_second: must be at least 1K");
+    return 0;
+}
+
 /* "shop.example" is short for {"host": "shop.example"}. */
 static void expand_bare_hosts(json_t *list)
 {
@@ -241,14 +251,13 @@ static void expand_bare_hosts(json_t *list)
 int spec_check_egress(json_t *spec, const char *directory, struct error *err)
 {
     struct entry_context context = {.spec = spec, .directory = directory};
-    json_t *limits = json_object_get(spec, "egress_limits");
     expand_bare_hosts(json_object_get(spec, "egress"));
     expand_bare_hosts(json_object_get(spec, "read_only_allow"));
     if (entries_check("egress", EGRESS_MAX_ENTRIES, check_rule, context, err) ||
         entries_check("read_only_allow", EGRESS_MAX_ENTRIES, check_read_only, context, err) ||
         check_ports(spec, err) || spec_check_credentials(context, err) ||
         check_proxy(spec, directory, err) ||
-        (limits && fields_check(limits, "egress_limits", limit_fields, err)))
+        check_limits(json_object_get(spec, "egress_limits"), err))
         return -1;
     return 0;
 }

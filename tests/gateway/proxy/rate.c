@@ -1,4 +1,4 @@
-#include "vmm/gateway/proxy/session.h"
+#include "vmm/gateway/proxy/rate.h"
 
 #include "base/clock.h"
 #include "tests/gateway/proxy/support.h"
@@ -18,4 +18,13 @@ Test(rate, allows_one_seconds_worth_at_once_and_saves_no_more)
     cr_expect_eq(count_allowed(&rate, 5099), 0);
     cr_expect_eq(count_allowed(&rate, 5300), 3);
     cr_expect_eq(count_allowed(&rate, 60000), 10);
+}
+
+Test(rate, debts_add_up_and_are_paid_by_time)
+{
+    struct rate rate = {.per_second = 1000};
+    cr_expect_eq(rate_borrow(&rate, 1000, 5 * NS_PER_SECOND), 0);
+    cr_expect_eq(rate_borrow(&rate, 500, 5 * NS_PER_SECOND), 500 * NS_PER_MS);
+    cr_expect_eq(rate_borrow(&rate, 2000, 5 * NS_PER_SECOND), 2500 * NS_PER_MS);
+    cr_expect_eq(rate_borrow(&rate, 500, 8 * NS_PER_SECOND), 0);
 }
