@@ -12,12 +12,8 @@
 #include "guest/page/tabs.h"
 #include "guest/page/world.h"
 
-#define SPELLED(number) #number
-#define WINDOW_SIZE(width, height) "--window-size=" SPELLED(width) "," SPELLED(height)
-
 static const char *const flags[] = {
     "--remote-debugging-pipe",
-    WINDOW_SIZE(PAGE_WIDTH, PAGE_HEIGHT),
     "--hide-scrollbars",
     "--mute-audio",
     "--log-level=3",
@@ -87,10 +83,12 @@ static void add_argument(struct buffer *argv, const char *argument)
 static int launch(struct browser *browser, struct error *err)
 {
     AUTO_FREE char *profile = alloc_format("--user-data-dir=%s/profile", browser->home);
+    AUTO_FREE char *size = alloc_format("--window-size=%d,%d", PAGE_WIDTH, PAGE_HEIGHT);
     AUTO_FREE char *home = alloc_format("HOME=%s", browser->home);
     AUTO_BUFFER struct buffer argv = {0};
     add_argument(&argv, browser->program);
     add_argument(&argv, profile);
+    add_argument(&argv, size);
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         add_argument(&argv, flags[i]);
     if (!can_make_namespaces()) {

@@ -81,7 +81,8 @@ struct browser {
     struct tab *current;
     struct dialog dialog;
     uint64_t last_traffic_ns;
-    bool download_began;
+    bool acting;                  /* an action is under way */
+    bool download_began, refused; /* during it; the second if the gateway turned a script away */
     json_t *downloads;
     unsigned upload_count;
 

@@ -142,11 +142,15 @@ static bool is_document_request(const struct tab *tab, const json_t *params)
     return tab && strcmp(tab->document_request, json_text_at(params, "requestId", "-")) == 0;
 }
 
-static void on_response(UNUSED struct browser *browser, struct tab *tab, const json_t *params)
+static void on_response(struct browser *browser, struct tab *tab, const json_t *params)
 {
+    const json_t *response = json_object_get(params, "response");
+    if (tab && json_object_get(tab->requests, json_text_at(params, "requestId", "")) &&
+        json_object_get(json_object_get(response, "headers"), "Carrel-Refused"))
+        browser->refused = true;
     if (!is_document_request(tab, params))
         return;
-    tab->http_status = json_integer_at(json_object_get(params, "response"), "status", 0);
+    tab->http_status = json_integer_at(response, "status", 0);
     tab->load = tab->http_status >= FIRST_HTTP_ERROR ? PAGE_HTTP_ERROR : PAGE_OK;
 }
 

@@ -75,13 +75,23 @@ enum page_status verb_warm(struct request *request)
     return status ? status : world_call(browser, place, "rehearse", NULL, NULL);
 }
 
+/* With no script running, this would end the next one, which may be ours. So it asks first. */
+static void end_endless_script(struct browser *browser, struct tab *tab)
+{
+    uint64_t deadline_ns = browser->deadline_ns;
+    cdp_set_deadline(browser, browser->busy_ms / 4);
+    if (world_call(browser, main_place(tab), "stillness", NULL, NULL) == PAGE_TIMEOUT)
+        cdp_send(browser, tab, "Runtime.terminateExecution", NULL);
+    browser->deadline_ns = deadline_ns;
+}
+
 /* Leaving is the way out of a page that has crashed or whose script never returns. */
 static enum page_status leave_by(struct browser *browser, const char *method, json_t *params,
                                  json_t **result)
 {
     struct tab *tab = browser->current;
-    if (tab->hung && !tab->navigating && !browser->dialog.tab)
-        cdp_send(browser, tab, "Runtime.terminateExecution", NULL);
+    if (tab->hung && !tab->navigating)
+        end_endless_script(browser, tab);
     tab->crashed = tab->hung = false;
     return cdp_call(browser, tab, method, params, result);
 }

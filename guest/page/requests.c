@@ -62,7 +62,8 @@ static enum page_status act(struct request *request, verb *run)
     struct browser *browser = request->browser;
     struct tab *tab = browser->current;
     json_object_clear(browser->view);
-    browser->download_began = false;
+    browser->acting = true;
+    browser->download_began = browser->refused = false;
     /* A request that began earlier and is still open is a long poll, and not worth waiting for. */
     json_object_clear(tab->requests);
     tab->load = PAGE_OK;
@@ -72,6 +73,9 @@ static enum page_status act(struct request *request, verb *run)
         status = PAGE_OK;
     if (!status)
         status = await_settled(browser);
+    browser->acting = false;
+    if (browser->refused)
+        json_object_set_new(request->result, "refused", json_true());
     if (status == PAGE_HTTP_ERROR)
         json_object_set_new(request->result, "http_status",
                             json_integer(browser->current->http_status));

@@ -47,7 +47,8 @@ void tab_adopt(struct browser *browser, const char *session, const char *target)
     tab->requests = json_object();
     tab->loading = browser->current != NULL;
     tab_set_url(tab, "about:blank", "");
-    browser->current = tab;
+    if (browser->acting || !browser->current)
+        browser->current = tab;
 
     cdp_send(browser, tab, "Page.enable", NULL);
     cdp_send(browser, tab, "Runtime.enable", NULL);

@@ -21,8 +21,8 @@ static inline json_int_t tab_number(const struct browser *browser, const struct 
 struct tab *tab_of_session(struct browser *browser, const char *session);
 struct frame *frame_of_id(struct tab *tab, const char *id);
 
-/* Takes on a tab that is waiting to run, and makes it the current one. Past the limit it is closed.
- */
+/* Takes on a tab that is waiting to run; past the limit it is closed. It becomes the current one
+ * only if an action opened it, so that a page cannot take the planner's next keys for itself. */
 void tab_adopt(struct browser *browser, const char *session, const char *target);
 void tab_forget(struct browser *browser, struct tab *tab);
 void tab_set_url(struct tab *tab, const char *url, const char *fragment);

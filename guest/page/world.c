@@ -15,6 +15,8 @@ static const unsigned char script[] = {
 #include "script.inc"
     0};
 
+static const char *const calls_with_handles[] = {"view", "regions", "cover", NULL};
+
 struct handle_range {
     int64_t first, end;
 };
@@ -97,11 +99,11 @@ static enum page_status invoke(struct browser *browser, struct place place, cons
     AUTO_JSON json_t *reply = NULL;
     enum page_status status = cdp_call(browser, place.tab, "Runtime.callFunctionOn",
                                        call_params(browser, place, call, args, object), &reply);
-    if (status || !called[0] || strcmp(called, world->id) != 0 ||
-        json_object_get(reply, "exceptionDetails")) {
-        browser->next_handle += LOST_HANDLES;
-        if (called[0] && strcmp(called, world->id) == 0)
-            record_handles(browser, world, first, browser->next_handle);
+    if (!called[0] || strcmp(called, world->id) != 0)
+        return status ? status : PAGE_FAILED;
+    if (status || json_object_get(reply, "exceptionDetails")) {
+        if (page_word_index(calls_with_handles, call) >= 0)
+            record_handles(browser, world, first, first + LOST_HANDLES);
         return status ? status : PAGE_FAILED;
     }
     world->policy_serial = json_integer_at(browser->policy, "serial", 0);

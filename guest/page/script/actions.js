@@ -1,6 +1,7 @@
 // The page's side of each action. The pointer and keys themselves come from the browser.
 
-const elementOf = (node) => (isElement(node) ? node : node.parentElement ?? parentNode(node).host);
+const elementOf = (node) =>
+    isElement(node) ? node : (node.parentElement ?? parentNode(node).host);
 
 function enabledElement(handle) {
     const element = elementOf(nodeOf(handle));
@@ -18,10 +19,18 @@ function isHit(model, element, x, y) {
 }
 
 function pointsOn(node) {
-    const rects = rectsOf(node).map((rect) => overlap(rect, viewport())).filter((rect) => !isEmpty(rect));
+    const rects = rectsOf(node)
+        .map((rect) => overlap(rect, viewport()))
+        .filter((rect) => !isEmpty(rect));
     return rects.slice(0, 8).flatMap(({left, top, right, bottom}) =>
-        [[0.5, 0.5], [0.1, 0.5], [0.9, 0.5], [0.5, 0.1], [0.5, 0.9]].map(([across, down]) =>
-            [left + (right - left) * across, top + (bottom - top) * down]));
+        [
+            [0.5, 0.5],
+            [0.1, 0.5],
+            [0.9, 0.5],
+            [0.5, 0.1],
+            [0.5, 0.9],
+        ].map(([across, down]) => [left + (right - left) * across, top + (bottom - top) * down]),
+    );
 }
 
 // A point of this frame's viewport at which the pointer reaches the node.
@@ -29,7 +38,7 @@ function locate({handle, hovering}) {
     const node = nodeOf(handle);
     const element = hovering ? elementOf(node) : enabledElement(handle);
     const model = new Model();
-    const targets = [node, ...(element instanceof HTMLInputElement ? element.labels ?? [] : [])];
+    const targets = [node, ...(element instanceof HTMLInputElement ? (element.labels ?? []) : [])];
     let status = "hidden";
     for (const block of ["nearest", "center"]) {
         for (const target of targets) {
@@ -87,7 +96,10 @@ function suits(field, text) {
     const trial = field.cloneNode();
     trial.value = text;
     if (field.type === "range") return text.trim() !== "" && Number(trial.value) === Number(text);
-    return text === "" || (field.type === "color" ? trial.value === text.toLowerCase() : trial.value !== "");
+    return (
+        text === "" ||
+        (field.type === "color" ? trial.value === text.toLowerCase() : trial.value !== "")
+    );
 }
 
 // `secret` text is not the agent's own, so it stays masked. `host` is where alone it may go.
@@ -115,13 +127,20 @@ function fill({handle, text, secret, host}) {
 // Only text that a view shows can name an option: a guess at masked text must not be confirmed.
 function optionsNamed(list, name) {
     const model = new Model();
-    const shown = [...list.options].map((option) => model.entries.get(option)).filter((entry) => entry && showsAttributes(entry));
+    const shown = [...list.options]
+        .map((option) => model.entries.get(option))
+        .filter((entry) => entry && showsAttributes(entry));
     const tests = [
         (entry) => optionText(entry) === squeeze(name),
         (entry) => optionText(entry).toLowerCase() === squeeze(name).toLowerCase(),
         (entry) => entry.node.value === name,
     ];
-    return tests.map((test) => shown.filter(test)).find((found) => found.length)?.map(({node}) => node) ?? [];
+    return (
+        tests
+            .map((test) => shown.filter(test))
+            .find((found) => found.length)
+            ?.map(({node}) => node) ?? []
+    );
 }
 
 function select({handle, option, option_handle: optionHandle}) {
@@ -156,8 +175,12 @@ function scroll({handle, direction, amount}) {
     const down = amount ?? box.clientHeight * 0.8;
     const across = amount ?? box.clientWidth * 0.8;
     const [left, top] = {
-        up: [0, -down], down: [0, down], left: [-across, 0], right: [across, 0],
-        top: [0, -box.scrollHeight], bottom: [0, box.scrollHeight],
+        up: [0, -down],
+        down: [0, down],
+        left: [-across, 0],
+        right: [across, 0],
+        top: [0, -box.scrollHeight],
+        bottom: [0, box.scrollHeight],
     }[direction];
     Element.prototype.scrollBy.call(box, {left, top, behavior: "instant"});
     return {};

@@ -8,23 +8,33 @@ const EFFECTS = {
     clear: {opacity: "0"},
     unseen: {visibility: "hidden"},
     seen: {visibility: "visible"},
-    plain: {backgroundImage: "none", borderImageSource: "none", listStyleImage: "none", maskImage: "none"},
+    plain: {
+        backgroundImage: "none",
+        borderImageSource: "none",
+        listStyleImage: "none",
+        maskImage: "none",
+    },
     unfilled: {backgroundColor: TRANSPARENT},
     inkless: {color: TRANSPARENT},
 };
 const IMAGE_PROPERTIES = Object.keys(EFFECTS.plain);
+const MAX_ANIMATIONS = 500; // the cost of each grows with their number
 const TOP_LAYER = ":modal, :popover-open, :fullscreen";
 
 // One symbol is an icon or a bullet. More is text that no selector can vouch for.
 function isGeneratedText(content) {
     if (/(url|attr|image-set)\(/.test(content)) return true;
-    const text = (content.match(/"(?:[^"\\]|\\.)*"/g) ?? []).map((quoted) => quoted.slice(1, -1)).join("");
+    const text = (content.match(/"(?:[^"\\]|\\.)*"/g) ?? [])
+        .map((quoted) => quoted.slice(1, -1))
+        .join("");
     return /[\p{L}\p{N}]/u.test(text) || [...text.trim()].length > 2;
 }
 
 function hasForeignImage(style) {
     const images = IMAGE_PROPERTIES.map((name) => style[name]).join();
-    return [...images.matchAll(/url\("((?:[^"\\]|\\.)*)"\)/g)].some(([, url]) => !isSourceTrusted(url));
+    return [...images.matchAll(/url\("((?:[^"\\]|\\.)*)"\)/g)].some(
+        ([, url]) => !isSourceTrusted(url),
+    );
 }
 
 class Plan {
@@ -58,7 +68,8 @@ class Plan {
     // Text has no style of its own, so the element around it hides.
     visitText(entry) {
         const {parent} = entry;
-        if (startsMask(entry) && showsText(parent)) this.hide(parent, getComputedStyle(parent.node), true);
+        if (startsMask(entry) && showsText(parent))
+            this.hide(parent, getComputedStyle(parent.node), true);
     }
 
     // Opacity takes all descendants with it, but for those in the top layer. It does nothing to an
@@ -74,7 +85,8 @@ class Plan {
         this.need(node, "clear");
         if (floats) this.need(node, "clear", "::backdrop");
         if (boxless) this.hideOwnDrawing(entry);
-        if (boxless && forced) for (const child of entry.children) if (child.tag) this.need(child.node, "clear");
+        if (boxless && forced)
+            for (const child of entry.children) if (child.tag) this.need(child.node, "clear");
     }
 
     hideOwnDrawing({node}) {
@@ -87,14 +99,16 @@ class Plan {
     // Returns whether the element is hidden whole.
     visitTrusted(entry, style, clip) {
         const {node, tag, parent} = entry;
-        if (parent.tag && !parent.trusted && style.visibility === "visible") this.need(node, "seen");
+        if (parent.tag && !parent.trusted && style.visibility === "visible")
+            this.need(node, "seen");
         const hidesValue = holdsValue(node) && isValueMasked(node);
         if (hidesValue || (entry.holdsMask && (tag === "select" || tag === "textarea"))) {
             this.need(node, "clear");
             this.boxes.push({entry, label: "value", clip});
             return true;
         }
-        if (hasForeignImage(style) || isGeneratedText(style.content)) this.need(node, style.content === "normal" ? "plain" : "clear");
+        if (hasForeignImage(style) || isGeneratedText(style.content))
+            this.need(node, style.content === "normal" ? "plain" : "clear");
         // Such a background is drawn in the shape of the text inside.
         if (entry.holdsMask && style.backgroundClip.includes("text")) {
             this.need(node, "plain");
@@ -109,11 +123,16 @@ class Plan {
     hideGeneratedText(node, style) {
         for (const pseudo of ["::before", "::after"]) {
             const drawn = getComputedStyle(node, pseudo);
-            if (drawn.content !== "none" && (isGeneratedText(drawn.content) || hasForeignImage(drawn)))
+            if (
+                drawn.content !== "none" &&
+                (isGeneratedText(drawn.content) || hasForeignImage(drawn))
+            )
                 this.need(node, "clear", pseudo);
         }
-        if (style.display.includes("list-item") &&
-            isGeneratedText(style.listStyleType + getComputedStyle(node, "::marker").content))
+        if (
+            style.display.includes("list-item") &&
+            isGeneratedText(style.listStyleType + getComputedStyle(node, "::marker").content)
+        )
             this.need(node, "inkless", "::marker");
     }
 }
@@ -141,10 +160,15 @@ function applyFirmly(step) {
     const before = attribute(node, "style");
     covering.undo.push(() => {
         style.cssText = before ?? "";
-        if (before === null && attribute(node, "style") !== null) Element.prototype.removeAttribute.call(node, "style");
+        if (before === null && attribute(node, "style") !== null)
+            Element.prototype.removeAttribute.call(node, "style");
     });
     for (const [name, value] of Object.entries({transition: "none", ...EFFECTS[step.effect]}))
-        style.setProperty(name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`), value, "important");
+        style.setProperty(
+            name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`),
+            value,
+            "important",
+        );
 }
 
 // A style sheet inside a region could write on any part of the page.
@@ -162,12 +186,14 @@ function disableMaskedSheets(model) {
 const isInRegion = (entry) => Boolean(entry.tag) && (startsMask(entry) || isInRegion(entry.parent));
 
 // An open list or calendar is a window of its own, drawn above the page and any paint.
-const openPickers = (roots) => roots.flatMap((root) => [...root.querySelectorAll("select:open, input:open")]);
+const openPickers = (roots) =>
+    roots.flatMap((root) => [...root.querySelectorAll("select:open, input:open")]);
 
 // Called in every frame, masked or not.
 function closePickers() {
     let focused = document.activeElement;
-    while (focused && shadowRoot(focused)?.activeElement) focused = shadowRoot(focused).activeElement;
+    while (focused && shadowRoot(focused)?.activeElement)
+        focused = shadowRoot(focused).activeElement;
     const isUnknownFrame = focused && FRAMES.has(localName(focused)) && !frameIds.has(focused);
     if (isUnknownFrame || (focused && matches(focused, "select:open, input:open"))) {
         focused.blur();
@@ -182,12 +208,15 @@ function cover() {
     // Its scripts are hostile and could undo all this, so such a page is drawn, not photographed.
     if (model.wholeMask && self === top) return {items: [], drawing: drawMaskedPage(model)};
     const focused = document.activeElement;
-    covering.undo.push(() => focused !== document.activeElement && focused?.focus({preventScroll: true}));
+    covering.undo.push(
+        () => focused !== document.activeElement && focused?.focus({preventScroll: true}),
+    );
     document.activeViewTransition?.skipTransition();
     disableMaskedSheets(model);
     const plan = new Plan(model);
     const boxes = measureBoxes(plan);
-    plan.steps.forEach(applyGently);
+    const isGentle = ({pseudo}) => pseudo || plan.steps.length <= MAX_ANIMATIONS;
+    for (const step of plan.steps) (isGentle(step) ? applyGently : applyFirmly)(step);
     const wanted = plan.steps.map((step) => ({...step}));
     plan.steps.filter((step) => step.effect !== "seen" && !holds(step)).forEach(applyFirmly);
     if (boxes.length) covering.undo.push(showOverlay(boxes));
@@ -201,7 +230,8 @@ function checkCover() {
     if (covering.restructured < 0) return {held: false};
     const done = new Map();
     const name = ({effect, pseudo}) => `${effect}${pseudo}`;
-    for (const step of covering.wanted) done.set(step.node, [...(done.get(step.node) ?? []), name(step)]);
+    for (const step of covering.wanted)
+        done.set(step.node, [...(done.get(step.node) ?? []), name(step)]);
     const plan = new Plan(new Model());
     const hiding = ({effect}) => effect !== "seen";
     const held =

@@ -15,13 +15,13 @@ function adoptFrame({frame}, owner) {
     return {};
 }
 
-// Runs what a first view and screenshot would, on markup of its own, so that the code is compiled
-// and the fonts are loaded.
+// Runs what a first view would, on markup of its own, so that the code is compiled and the fonts
+// are loaded.
 function rehearse() {
     const sample = newElement("main");
     sample.innerHTML =
         "<h1>a</h1><p data-untrusted><a href='#'>b</a></p><ul><li><b>c</b></ul>" +
-        "<table><tr><td>d</table><label>e<input></label><select><option>f</select><button>g</button>";
+        "<table><tr><td>d</table><label>e<input></label><select><option>f</select><button>g";
     const {masking} = policy;
     document.body.append(sample);
     try {
@@ -35,11 +35,28 @@ function rehearse() {
 }
 
 const CALLS = {
-    ownDocument, adoptRoot, adoptFrame, rehearse, view, regions, documentText, locate,
-    leaveFrame, beginTyping, fill, select, fileInput, scroll, stillness, closePickers, cover, checkCover, uncover,
+    ownDocument,
+    adoptRoot,
+    adoptFrame,
+    rehearse,
+    view,
+    regions,
+    documentText,
+    locate,
+    leaveFrame,
+    beginTyping,
+    fill,
+    select,
+    fileInput,
+    scroll,
+    stillness,
+    closePickers,
+    cover,
+    checkCover,
+    uncover,
 };
 
-// Returns JSON text with a status, or a node. No exception gets out: its message may quote the page.
+// Returns JSON text with a status, or a node. No exception gets out, since it may quote the page.
 function carrel({call, args, nextHandle, policy: newPolicy, openFrames}, node) {
     let result;
     try {
@@ -61,12 +78,15 @@ function carrel({call, args, nextHandle, policy: newPolicy, openFrames}, node) {
 
 // JSON can spell a NUL or half a surrogate pair, and jansson refuses both.
 function withoutBadEscapes(json) {
-    return json.replace(/\\(?:\\|u0000|ud[89a-f]..)/g, (escape) => (escape === "\\\\" ? escape : "\ufffd"));
+    return json.replace(/\\(?:\\|u0000|ud[89a-f]..)/g, (escape) =>
+        escape === "\\\\" ? escape : "\ufffd",
+    );
 }
 
 Object.defineProperty(globalThis, "carrel", {value: carrel});
 
 // With the rules at hand from the start, a mask is noted before any script can remove its cause.
-const takePolicies = () => Array.isArray(globalThis.policies) && globalThis.policies.forEach(configure);
+const takePolicies = () =>
+    Array.isArray(globalThis.policies) && globalThis.policies.forEach(configure);
 Object.defineProperty(globalThis, "takePolicies", {value: takePolicies});
 takePolicies();

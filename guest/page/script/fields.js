@@ -1,11 +1,25 @@
 // Form fields. A value shows only while it is exactly what the agent put there.
 
-const INPUT_ROLES = new Map(Object.entries({
-    button: "button", submit: "button", reset: "button", image: "button", checkbox: "checkbox",
-    radio: "radio", range: "slider", number: "spinbutton", password: "password", file: "file",
-    color: "color", date: "date", time: "time", month: "month", week: "week",
-    "datetime-local": "datetime",
-}));
+const INPUT_ROLES = new Map(
+    Object.entries({
+        button: "button",
+        submit: "button",
+        reset: "button",
+        image: "button",
+        checkbox: "checkbox",
+        radio: "radio",
+        range: "slider",
+        number: "spinbutton",
+        password: "password",
+        file: "file",
+        color: "color",
+        date: "date",
+        time: "time",
+        month: "month",
+        week: "week",
+        "datetime-local": "datetime",
+    }),
+);
 const TYPED_ROLES = words("textbox password spinbutton");
 const PICKED_ROLES = words("slider color date time month week datetime");
 
@@ -15,7 +29,8 @@ const innerText = getter(HTMLElement, "innerText");
 
 const isEditor = (node) =>
     node instanceof HTMLElement && attribute(node, "contenteditable") !== null && isEditable(node);
-const isPlainField = (node) => node instanceof HTMLInputElement || node instanceof HTMLTextAreaElement;
+const isPlainField = (node) =>
+    node instanceof HTMLInputElement || node instanceof HTMLTextAreaElement;
 
 // The role of an input, text area or rich editor; else null.
 function fieldRole(node) {

@@ -12,7 +12,8 @@ const FRAMES = words("iframe frame object embed fencedframe");
 
 // Content that no selector can look into is masked unless the rules name that very element.
 function opaqueLabel({node, tag}, named) {
-    if (FRAMES.has(tag)) return surroundings.openFrames.includes(frameIds.get(node)) ? null : "frame";
+    if (FRAMES.has(tag))
+        return surroundings.openFrames.includes(frameIds.get(node)) ? null : "frame";
     if (named) return null;
     if (tag === "canvas") return "canvas";
     if (tag === "video") return "media";
@@ -52,8 +53,17 @@ class Model {
         const tag = isElement(node) ? localName(node) : null;
         const named = this.named.has(node);
         const trusted = parent.trusted || named;
-        const entry = {node, tag, parent, children: [], label: maskOn(node), trusted,
-                       leadsToTrust: trusted, masked: false, holdsMask: false};
+        const entry = {
+            node,
+            tag,
+            parent,
+            children: [],
+            label: maskOn(node),
+            trusted,
+            leadsToTrust: trusted,
+            masked: false,
+            holdsMask: false,
+        };
         this.entries.set(node, entry);
         if (!tag) return entry;
         if (policy.masking && !this.wholeMask) entry.label ??= opaqueLabel(entry, named);
@@ -69,7 +79,8 @@ class Model {
 
     // <use> draws a copy of another element, which may be masked or hold a mask.
     maskBorrowedShapes() {
-        const isLabelled = (entry) => entry.label || entry.tag === "use" || entry.children.some(isLabelled);
+        const isLabelled = (entry) =>
+            entry.label || entry.tag === "use" || entry.children.some(isLabelled);
         for (const root of this.roots) {
             for (const use of root.querySelectorAll("use")) {
                 const target = use.href?.animVal ?? "";
@@ -77,7 +88,8 @@ class Model {
                 const entry = this.entries.get(use);
                 if (!source || !entry) continue;
                 const shape = this.entries.get(source);
-                if (!shape?.trusted || maskAround(source) || isLabelled(shape)) entry.label ??= "image";
+                if (!shape?.trusted || liesInMask(source) || isLabelled(shape))
+                    entry.label ??= "image";
             }
         }
     }

@@ -26,7 +26,8 @@ function measureBoxes({boxes, floating, model}) {
                 rect,
                 caption: index === 0 ? `${handleOf(node)} ${label}` : "",
                 holes: holesIn(rect, node, above, model),
-            })));
+            })),
+    );
 }
 
 function paintBox(pen, {rect, caption, holes}) {
@@ -47,7 +48,12 @@ function paintBox(pen, {rect, caption, holes}) {
     pen.strokeStyle = "#6b7280";
     pen.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
     pen.fillStyle = "#111827";
-    pen.fillText(caption, x + 3, y + Math.min(height, LABEL_HEIGHT + 2) / 2 + 1, Math.max(width - 6, 1));
+    pen.fillText(
+        caption,
+        x + 3,
+        y + Math.min(height, LABEL_HEIGHT + 2) / 2 + 1,
+        Math.max(width - 6, 1),
+    );
     pen.restore();
 }
 
@@ -83,6 +89,12 @@ function drawMaskedPage(model) {
         const role = entry.tag && roleOf(entry);
         if (CONTROL_ROLES.has(role)) boxes.push({entry, label: role, clip: viewport()});
     }
-    const page = {rect: viewport(), caption: `${handleOf(model.top.node)} ${model.top.label}`, holes: []};
-    return paint([page, ...measureBoxes({boxes, floating: [], model})]).toDataURL().split(",")[1];
+    const page = {
+        rect: viewport(),
+        caption: `${handleOf(model.top.node)} ${model.top.label}`,
+        holes: [],
+    };
+    return paint([page, ...measureBoxes({boxes, floating: [], model})])
+        .toDataURL()
+        .split(",")[1];
 }

@@ -23,7 +23,10 @@ function parses(selector) {
 function configure({serial, masking, trust}) {
     if (serial <= policy.serial) return;
     const entry = trust.find(({origin}) => origin === location.origin);
-    const selectors = [...(entry?.trusted ?? []), ...(entry?.untrusted ?? []).map((r) => r.selector)];
+    const selectors = [
+        ...(entry?.trusted ?? []),
+        ...(entry?.untrusted ?? []).map((rule) => rule.selector),
+    ];
     policy.serial = serial;
     policy.masking = masking;
     policy.origins = new Set(trust.map(({origin}) => origin));
@@ -79,12 +82,10 @@ function maskOn(node) {
     return policy.rules?.labels.includes(ownName) ? ownName : label;
 }
 
-function maskAround(start) {
-    for (let node = start; node; node = node instanceof ShadowRoot ? node.host : parentNode(node)) {
-        const label = maskOn(node) ?? (isElement(node) && attribute(node, MARK) !== null);
-        if (label) return label === true ? DEFAULT_LABEL : label;
-    }
-    return null;
+function liesInMask(start) {
+    for (let node = start; node; node = node instanceof ShadowRoot ? node.host : parentNode(node))
+        if (maskOn(node) || (isElement(node) && attribute(node, MARK) !== null)) return true;
+    return false;
 }
 
 function noteAttribute({target, attributeName, oldValue}) {
@@ -110,7 +111,7 @@ function noteChanges(records) {
     }
     for (const element of added) if (!added.has(parentNode(element))) applyLastingRules(element);
     for (const {target, removedNodes} of records) {
-        if (removedNodes.length === 0 || !maskAround(target)) continue;
+        if (removedNodes.length === 0 || !liesInMask(target)) continue;
         for (const node of removedNodes) if (!maskOn(node)) policy.masks.set(node, DEFAULT_LABEL);
     }
     activity.restructured += added.size;
@@ -124,7 +125,12 @@ function watch(root) {
     if (watched.has(root)) return;
     watched.add(root);
     activity.restructured++;
-    observer.observe(root, {subtree: true, childList: true, characterData: true, attributeOldValue: true});
+    observer.observe(root, {
+        subtree: true,
+        childList: true,
+        characterData: true,
+        attributeOldValue: true,
+    });
     // The browser's validation bubble quotes the field's title and value, above anything we paint.
     root.addEventListener("invalid", (event) => policy.masking && event.preventDefault(), true);
 }

@@ -3,8 +3,10 @@
 
 const MAX_REGIONS = 1000;
 const MAX_REGION_TEXT = 65536;
-const INLINE = words("a abbr b bdi bdo cite code data del em font i ins kbd mark q s samp small " +
-                     "span strong sub sup time tspan u var wbr slot");
+const INLINE = words(
+    "a abbr b bdi bdo cite code data del em font i ins kbd mark q s samp small " +
+        "span strong sub sup time tspan u var wbr slot",
+);
 
 class TextReader {
     constructor() {
@@ -26,8 +28,10 @@ class TextReader {
         const tag = localName(node);
         const edge = INLINE.has(tag) ? "" : tag === "td" || tag === "th" ? "\t" : "\n";
         this.add(edge);
-        if (frameIds.has(node)) this.finish().push({frame: frameIds.get(node), call: "documentText", with: {}});
-        else if (isPlainField(node)) this.add(/^(password|hidden)$/.test(node.type) ? "" : valueOf(node));
+        if (frameIds.has(node))
+            this.finish().push({frame: frameIds.get(node), call: "documentText", with: {}});
+        else if (isPlainField(node))
+            this.add(/^(password|hidden)$/.test(node.type) ? "" : valueOf(node));
         else if (tag === "img") this.add(attribute(node, "alt") ?? "");
         else this.readChildren(node);
         this.add(edge);
@@ -40,7 +44,10 @@ class TextReader {
 
     finish() {
         const tidy = (gap) => (gap.includes("\n") ? "\n" : gap.includes("\t") ? "\t" : " ");
-        const text = this.run.replace(/\s+/g, tidy).trim().slice(0, MAX_REGION_TEXT + 1);
+        const text = this.run
+            .replace(/\s+/g, tidy)
+            .trim()
+            .slice(0, MAX_REGION_TEXT + 1);
         if (text) this.items.push({text});
         this.run = "";
         return this.items;

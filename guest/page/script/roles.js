@@ -1,24 +1,62 @@
 // What an element is, what it is called, and its state. Roles and states come from fixed lists
 // (page_messages.c has the same), so a page cannot word them.
 
-const TAG_ROLES = new Map(Object.entries({
-    h1: "heading", h2: "heading", h3: "heading", h4: "heading", h5: "heading", h6: "heading",
-    p: "paragraph", ul: "list", ol: "list", dl: "list", li: "listitem", img: "image", svg: "image",
-    canvas: "image", video: "image", table: "table", tr: "row", td: "cell", th: "columnheader",
-    header: "banner", nav: "navigation", main: "main", aside: "complementary",
-    footer: "contentinfo", article: "article", form: "form", dialog: "dialog", output: "status",
-    progress: "progressbar", meter: "progressbar", button: "button", summary: "button",
-    option: "option", fieldset: "group",
-}));
+const TAG_ROLES = new Map(
+    Object.entries({
+        h1: "heading",
+        h2: "heading",
+        h3: "heading",
+        h4: "heading",
+        h5: "heading",
+        h6: "heading",
+        p: "paragraph",
+        ul: "list",
+        ol: "list",
+        dl: "list",
+        li: "listitem",
+        img: "image",
+        svg: "image",
+        canvas: "image",
+        video: "image",
+        table: "table",
+        tr: "row",
+        td: "cell",
+        th: "columnheader",
+        header: "banner",
+        nav: "navigation",
+        main: "main",
+        aside: "complementary",
+        footer: "contentinfo",
+        article: "article",
+        form: "form",
+        dialog: "dialog",
+        output: "status",
+        progress: "progressbar",
+        meter: "progressbar",
+        button: "button",
+        summary: "button",
+        option: "option",
+        fieldset: "group",
+    }),
+);
 const CONTROL_ROLES = words(
     "link button checkbox radio switch tab menuitem treeitem clickable textbox password " +
-    "spinbutton slider date time datetime month week color file combobox listbox option");
+        "spinbutton slider date time datetime month week color file combobox listbox option",
+);
 const ARIA_ROLES = new Map([
-    ...[...TAG_ROLES.values(), ...CONTROL_ROLES, ...words("alert menu tablist tabpanel tree")]
-        .map((role) => [role, role]),
+    ...[...TAG_ROLES.values(), ...CONTROL_ROLES, ...words("alert menu tablist tabpanel tree")].map(
+        (role) => [role, role],
+    ),
     ...Object.entries({
-        img: "image", grid: "table", gridcell: "cell", rowheader: "cell", searchbox: "textbox",
-        alertdialog: "dialog", menubar: "menu", menuitemcheckbox: "checkbox", menuitemradio: "radio",
+        img: "image",
+        grid: "table",
+        gridcell: "cell",
+        rowheader: "cell",
+        searchbox: "textbox",
+        alertdialog: "dialog",
+        menubar: "menu",
+        menuitemcheckbox: "checkbox",
+        menuitemradio: "radio",
     }),
 ]);
 const STATE_SELECTORS = Object.entries({
@@ -42,12 +80,14 @@ function roleOf({node, tag}) {
     if (FRAMES.has(tag)) return "frame";
     const role = fieldRole(node) ?? ARIA_ROLES.get(attribute(node, "role")?.trim().split(" ")[0]);
     if (role) return role;
-    return tag === "a" && matches(node, ":any-link") ? "link" : TAG_ROLES.get(tag) ?? null;
+    return tag === "a" && matches(node, ":any-link") ? "link" : (TAG_ROLES.get(tag) ?? null);
 }
 
 function statesOf(element) {
     if (!matches(element, ANY_STATE)) return [];
-    return STATE_SELECTORS.filter(([, selector]) => matches(element, selector)).map(([name]) => name);
+    return STATE_SELECTORS.filter(([, selector]) => matches(element, selector)).map(
+        ([name]) => name,
+    );
 }
 
 // The text inside `entry` that may be shown, leaving out that of fields.
@@ -83,11 +123,20 @@ function nameOf(entry, model, labels) {
     const references = own("aria-labelledby").split(" ").filter(Boolean);
     const isButton = tag === "input" && fieldRole(node) === "button";
     const name =
-        references.map((id) => textOf(rootOf(node).getElementById(id))).join(" ").trim() ||
+        references
+            .map((id) => textOf(rootOf(node).getElementById(id)))
+            .join(" ")
+            .trim() ||
         own("aria-label") ||
         textOf(labels.get(node)).trim() ||
         own("alt") ||
-        (isButton ? own("value") || node.type : own("placeholder")) ||
-        (entry.children.length === 0 || tag === "select" ? own("title") : "");
+        (isButton ? own("value") || node.type : own("placeholder"));
     return squeeze(name).slice(0, MAX_NAME);
+}
+
+// The name of last resort.
+function tooltipOf(entry) {
+    if (!showsAttributes(entry)) return "";
+    const svgTitle = entry.children.find(({tag}) => tag === "title");
+    return squeeze(attribute(entry.node, "title") ?? trustedText(svgTitle)).slice(0, MAX_NAME);
 }

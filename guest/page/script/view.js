@@ -4,6 +4,9 @@
 const MAX_DEPTH = 31;
 const MAX_TEXT = 2000; // of one node; longer text takes several
 const BREAK = Symbol("the edge of a block");
+const LONG_TEXT = new RegExp(`.{1,${MAX_TEXT}}(?: |$)|.{1,${MAX_TEXT}}`, "gsu");
+const NEVER_GROUPS = words("html body thead tbody tfoot");
+const KEPT_EMPTY = words("cell columnheader frame");
 const KEPT_IN_MASKS = words("row listitem heading");
 
 class Outline {
@@ -14,9 +17,13 @@ class Outline {
 
     visit(entry, out, around) {
         if (entry.tag) this.visitElement(entry, out, around);
-        else if (!around.visible) return;
-        else if (startsMask(entry)) out.push({role: "region", masked: entry.label, node: entry.node, children: []});
-        else if (showsText(entry) ? !around.silent : !entry.node.data.trim()) out.push(showsText(entry) ? entry.node.data : " ");
+        else if (around.visible) this.visitText(entry, out, around);
+    }
+
+    visitText(entry, out, {silent}) {
+        const {node, label} = entry;
+        if (startsMask(entry)) out.push({role: "region", masked: label, node, children: []});
+        else if (showsText(entry) && !silent) out.push(node.data);
     }
 
     visitElement(entry, out, around) {
@@ -31,7 +38,9 @@ class Outline {
             pointer: style.cursor === "pointer",
             silent: around.silent || this.namesItsControl(entry),
         };
-        const role = inside.visible ? this.roleShown(entry, style, inside.pointer && !around.pointer) : null;
+        const role = inside.visible
+            ? this.roleShown(entry, style, inside.pointer && !around.pointer)
+            : null;
         const isBlock = tag === "br" || !/^(inline|contents|ruby)/.test(display);
         if (!role && !isBlock) return this.visitChildren(entry, out, inside);
 
@@ -39,7 +48,7 @@ class Outline {
         this.visitChildren(entry, pieces, role ? {...inside, silent: false} : inside);
         const children = joinText(pieces);
         if (role) out.push(...this.describe(entry, role, children));
-        else if (children.length > 1 && !entry.masked && tag !== "body" && tag !== "html" && tag !== "tbody")
+        else if (children.length > 1 && !entry.masked && !NEVER_GROUPS.has(tag))
             out.push({role: "group", node, children});
         else if (children.length || tag === "br") appendBlock(out, children);
     }
@@ -57,7 +66,8 @@ class Outline {
 
     namesItsControl({node, tag}) {
         const control = tag === "label" && node.control;
-        const entry = control && this.labels.get(control) === node && this.model.entries.get(control);
+        const entry =
+            control && this.labels.get(control) === node && this.model.entries.get(control);
         return Boolean(entry) && showsText(entry) && hasBox(control);
     }
 
@@ -76,14 +86,15 @@ class Outline {
         const {node} = entry;
         const item = {role, node, children, entry, text: nameOf(entry, this.model, this.labels)};
         if (startsMask(entry)) item.masked = entry.label;
-        if (!item.text && children.length === 0 && CONTROL_ROLES.has(role) && showsAttributes(entry))
-            item.text = squeeze(attribute(node, "title") ?? "").slice(0, MAX_NAME);
+        if (!item.text && (children.length === 0 || node instanceof HTMLSelectElement))
+            item.text = tooltipOf(entry);
         item.states = statesOf(node);
-        if (role !== "cell" && isScrollable(node, getComputedStyle(node))) item.states.push("scrollable");
+        if (role !== "cell" && isScrollable(node, getComputedStyle(node)))
+            item.states.push("scrollable");
         if (holdsValue(node)) describeValue(entry, item);
         if (role === "link" && !policy.masking) item.value = String(node.href).slice(0, MAX_TEXT);
         const isBare = !item.text && children.length === 0 && !item.masked && !entry.masked;
-        return isBare && !CONTROL_ROLES.has(role) && !/^(cell|columnheader|frame)$/.test(role) ? [] : [item];
+        return isBare && !CONTROL_ROLES.has(role) && !KEPT_EMPTY.has(role) ? [] : [item];
     }
 
     describeOption(node) {
@@ -97,8 +108,12 @@ class Outline {
 }
 
 function isScrollable(element, style) {
-    return /auto|scroll/.test(style.overflowY) && element !== document.documentElement &&
-        element !== document.body && element.scrollHeight > element.clientHeight + 1;
+    return (
+        /auto|scroll/.test(style.overflowY) &&
+        element !== document.documentElement &&
+        element !== document.body &&
+        element.scrollHeight > element.clientHeight + 1
+    );
 }
 
 function describeValue(entry, item) {
@@ -106,8 +121,13 @@ function describeValue(entry, item) {
     if (isValueMasked(node)) item.masked ??= "value";
     else if (item.role !== "password") item.value = valueOf(node).slice(0, MAX_TEXT);
     if (item.role !== "slider" || !showsAttributes(entry)) return;
-    const number = (text, otherwise) => (Number.isFinite(parseFloat(text)) ? parseFloat(text) : otherwise);
-    Object.assign(item, {min: number(node.min, 0), max: number(node.max, 100), step: number(node.step, 1)});
+    const number = (text, otherwise) =>
+        Number.isFinite(parseFloat(text)) ? parseFloat(text) : otherwise;
+    Object.assign(item, {
+        min: number(node.min, 0),
+        max: number(node.max, 100),
+        step: number(node.step, 1),
+    });
 }
 
 function appendBlock(out, children) {
@@ -136,7 +156,8 @@ function flatten(children, depth, items) {
     const deeper = Math.min(depth + 1, MAX_DEPTH);
     for (const child of children) {
         if (typeof child === "string") {
-            for (const text of child.match(LONG_TEXT)) items.push({depth, role: "text", text: text.trim()});
+            for (const text of child.match(LONG_TEXT))
+                items.push({depth, role: "text", text: text.trim()});
             continue;
         }
         const {role, node, entry, masked, value, min, max, step} = child;
@@ -144,9 +165,16 @@ function flatten(children, depth, items) {
         const only = inner.length === 1 && typeof inner[0] === "string" ? inner[0] : null;
         if (only && only.length <= MAX_TEXT && (!text || text === only)) [text, inner] = [only, []];
         items.push({
-            depth, role, handle: handleOf(node), text: text || undefined, masked,
-            value: value || undefined, states: child.states?.length ? child.states : undefined,
-            min, max, step,
+            depth,
+            role,
+            handle: handleOf(node),
+            text: text || undefined,
+            masked,
+            value: value || undefined,
+            states: child.states?.length ? child.states : undefined,
+            min,
+            max,
+            step,
         });
         if (role === "frame") items.push(...frameItems(entry, {depth: deeper}));
         flatten(inner, deeper, items);
@@ -154,13 +182,13 @@ function flatten(children, depth, items) {
     return items;
 }
 
-const LONG_TEXT = new RegExp(`.{1,${MAX_TEXT}}(?: |$)|.{1,${MAX_TEXT}}`, "gsu");
-
 // Sites build a title from what they show, so it stays masked unless `trusted` names it.
 function titleOf(model) {
     const element = document.querySelector("head > title");
-    const named = element && model.named.has(element) && showsAttributes(model.entries.get(element));
-    return {text: document.title.slice(0, MAX_TEXT), trusted: Boolean(named)};
+    const entry = model.named.has(element) && model.entries.get(element);
+    const trusted = Boolean(entry) && showsAttributes(entry);
+    // `document.title` may come from an earlier <title> elsewhere.
+    return {text: squeeze(trusted ? element.text : document.title).slice(0, MAX_TEXT), trusted};
 }
 
 function view({depth = 0}) {

@@ -98,7 +98,7 @@ CASES = {
     "option_in_open_list": Case("<select><option>Ours<option class=u>MARK</select>", BOTH,
                                 steps=click("select")),
     "open_list_in_frame": Case(f"<iframe src={STRANGER}/inner></iframe>", BOTH,
-                               inner="<select class=m><option>MARK</select>", steps=click("select")),
+                               inner="<select class=m><option>MARK", steps=click("select")),
     "open_list_in_closed_shadow": Case(
         f"<iframe src={STRANGER}/inner></iframe>", BOTH, steps=click("select"),
         inner=shadow("closed", f"<select {INK}><option>MARK</select>")),

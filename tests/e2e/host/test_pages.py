@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 import time
 
 import pytest
@@ -187,6 +188,24 @@ def test_a_page_whose_script_never_returns_can_be_left(visit):
     assert visit("<p>Again").sees("Again")
 
 
+def test_a_tab_that_never_stops_its_dialogs_can_be_closed(visit):
+    planner = visit("<button onclick='for (;;) alert()'>Go</button>")
+    planner.do("click", "dialog", selector="button")
+    planner.do("dialog", "dialog", action="dismiss")
+    planner.do("tab", tab=1, close=True)
+    assert visit("<p>Again").sees("Again")
+
+
+def test_a_tab_that_a_page_opens_by_itself_stays_behind(visit, routes):
+    released = threading.Event()
+    routes["/later"] = lambda _: str(released.wait(10))
+    planner = visit("<p>Ours<img src=/later loading=lazy onerror='window.open(`/absent`)'>")
+    released.set()
+    wait_until(lambda: len(planner.do("tabs")["tabs"]) == 2)
+    assert planner.sees("Ours")
+    planner.do("tab", tab=2, close=True)
+
+
 def test_a_browser_that_dies_is_started_again(visit, host):
     planner = visit("<p>Before")
     handle = planner.find(role="paragraph")["handle"]
@@ -200,7 +219,7 @@ def test_a_browser_that_dies_is_started_again(visit, host):
 
 
 def test_fifty_thousand_elements_come_in_parts_with_every_row(visit):
-    rows = "".join(f"<tr><td>{row}<td><a href=/>open</a><td class=u>theirs" for row in range(10_000))
+    rows = "".join(f"<tr><td>{row}<td><a href=/>go</a><td class=u>theirs" for row in range(10_000))
     planner = visit(f"<table>{rows}</table>")
     first = planner.do("view")
     parts = [first] + [planner.do("view", part=part) for part in range(2, first["parts"] + 1)]
@@ -255,14 +274,15 @@ def test_the_audit_log_has_actions_and_no_text(visit, browser, routes):
 
 
 def test_a_sealed_session_shows_no_text_and_pays_for_everything(host, routes):
-    routes["/"] = "<title>Words</title><h1>Words</h1><button onclick='alert(`Words`)'>Words</button>"
+    routes["/"] = "<title>Words</title><p>Words<button onclick='alert(`Words`)'>Words</button>"
     with Planner(host.boot(spec=SPEC | {"disclosure": "sealed", "budget_bits": 200})) as planner:
         spent = 0
         for verb, params in [("open", {"url": SITE}), ("view", {}), ("tabs", {}),
                              ("click", {"selector": "button"}), ("dialog", {"action": "accept"})]:
             outcome = planner.do(verb, None, **params)
             assert outcome["status"] in ("ok", "dialog")
-            assert all(set(node) <= {"role", "handle"} for node in outcome.get("nodes", []))
+            for node in walk(outcome.get("nodes", [])):
+                assert set(node) <= {"role", "handle", "children"}
             before, spent = spent, planner.client.call("budget")["spent"]
             assert spent > before + 4
         with pytest.raises(RpcError, match="sealed"):

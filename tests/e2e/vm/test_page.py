@@ -1,4 +1,4 @@
-"""Pages in a real guest. Chromium is slow in the lab, so the tests share one session and one page."""
+"""Pages in a real guest. Chromium is slow in the lab, so the tests share one page."""
 
 import pytest
 
@@ -76,7 +76,7 @@ def test_a_read_only_fork_is_told_what_was_blocked(browser, handles, site):
     fork.stop()
 
 
-def test_handles_outlast_fork_and_suspend_and_a_fork_starts_renderers(browser, handles, site, other):
+def test_a_resumed_fork_keeps_handles_and_starts_renderers(browser, handles, site, other):
     (fork,) = browser.fork()
     fork.page("type", handles["Name"], "Ada")
     fork.command("suspend", timeout=60)

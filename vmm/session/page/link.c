@@ -71,10 +71,12 @@ static void break_off(struct page_session *link, enum page_status status, const 
 }
 
 /* The guest sees only that a request failed. The gateway knows that it was refused. */
-static enum page_status explain(const struct page_session *link, enum page_status status)
+static enum page_status explain(const struct page_session *link, enum page_status status,
+                                const json_t *result)
 {
     struct network_counters now = network_counters(link->session);
-    bool went_wrong = status == PAGE_UNREACHABLE || status == PAGE_HTTP_ERROR;
+    bool went_wrong = status == PAGE_UNREACHABLE || status == PAGE_HTTP_ERROR ||
+                      (status == PAGE_OK && json_true_at(result, "refused"));
     if (now.blocked_writes > link->counters_before.blocked_writes &&
         (went_wrong || (status == PAGE_OK && TAILQ_FIRST(&link->queue)->order.is_action)))
         return PAGE_BLOCKED_WRITE;
@@ -95,7 +97,7 @@ static void take_result(struct page_session *link, const struct message *message
     int64_t next_handle = json_integer_at(result, "next_handle", 0);
     link->next_handle = MAX(link->next_handle, MIN(next_handle, PAGE_MAX_HANDLE));
     link->browser_answers = status != PAGE_CRASHED;
-    finish(link, explain(link, (enum page_status)status), result);
+    finish(link, explain(link, (enum page_status)status, result), result);
 }
 
 static bool take_blob(struct page_session *link, const struct message *message)
