@@ -18,7 +18,7 @@ const EFFECTS = {
     inkless: {color: TRANSPARENT},
 };
 const IMAGE_PROPERTIES = Object.keys(EFFECTS.plain);
-const MAX_ANIMATIONS = 500; // the cost of each grows with their number
+const BATCH = 250;
 const TOP_LAYER = ":modal, :popover-open, :fullscreen";
 
 // One symbol is an icon or a bullet. More is text that no selector can vouch for.
@@ -171,6 +171,16 @@ function applyFirmly(step) {
         );
 }
 
+// Each transparent element gets a layer, which the browser places by searching forward for the next
+// one. Working back from the end, a batch at a time, keeps that search short.
+function applyAll(steps) {
+    for (let end = steps.length; end > 0; end -= BATCH) {
+        const batch = steps.slice(Math.max(end - BATCH, 0), end);
+        batch.forEach(applyGently);
+        batch.filter((step) => step.effect !== "seen" && !holds(step)).forEach(applyFirmly);
+    }
+}
+
 // A style sheet inside a region could write on any part of the page.
 function disableMaskedSheets(model) {
     for (const entry of model.entries.values()) {
@@ -215,10 +225,8 @@ function cover() {
     disableMaskedSheets(model);
     const plan = new Plan(model);
     const boxes = measureBoxes(plan);
-    const isGentle = ({pseudo}) => pseudo || plan.steps.length <= MAX_ANIMATIONS;
-    for (const step of plan.steps) (isGentle(step) ? applyGently : applyFirmly)(step);
     const wanted = plan.steps.map((step) => ({...step}));
-    plan.steps.filter((step) => step.effect !== "seen" && !holds(step)).forEach(applyFirmly);
+    applyAll(plan.steps);
     if (boxes.length) covering.undo.push(showOverlay(boxes));
     noteChanges(observer.takeRecords());
     Object.assign(covering, {steps: plan.steps, wanted, restructured: activity.restructured});
