@@ -4,7 +4,7 @@ off, where the same checks must find its marker."""
 import pytest
 from PIL import ImageChops
 
-from harness import Response, WebServer
+from harness import Response, WebServer, wait_until
 from harness.planner import Planner, resolver_rules
 from harness.standin import StandIn
 from marker_cases import CASES, SITE, STYLE, TRUST
@@ -76,7 +76,8 @@ def test_no_marker_gets_out(masked, routes, name):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_marker_is_found_with_masking_off(unmasked, routes, name):
-    assert leaks(unmasked, routes, name) >= CASES[name].leaks_to
+    # An open list is drawn a moment after its page has settled.
+    wait_until(lambda: leaks(unmasked, routes, name) >= CASES[name].leaks_to, "the marker is found")
 
 
 def test_a_screenshot_shows_what_is_trusted_and_leaves_the_page_as_it_was(masked, routes):
