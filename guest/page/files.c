@@ -11,6 +11,9 @@
 #include "guest/page/notes.h"
 #include "guest/page/requests.h"
 
+/* A download lies in the guest's memory. */
+#define MAX_DOWNLOAD (256 * MIB)
+
 char *upload_store(struct browser *browser, const char *name, const struct buffer *content)
 {
     /* The browser reads the file only when the form is sent, so each has a folder of its own. */
@@ -57,6 +60,8 @@ void on_download_progress(struct browser *browser, UNUSED struct tab *tab, const
         return;
     double bytes = json_number_value(json_object_get(params, "receivedBytes"));
     json_object_set_new(download, "bytes", json_integer((json_int_t)bytes));
+    if (bytes > MAX_DOWNLOAD)
+        cdp_send(browser, NULL, "Browser.cancelDownload", json_pack("{ss}", "guid", guid));
     if (strcmp(state, "inProgress") == 0)
         return;
     AUTO_FREE char *from = alloc_format("%s/downloads/%s", browser->home, guid);

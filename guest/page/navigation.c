@@ -1,4 +1,5 @@
 /* Verbs that move between documents and tabs, and waiting for a page. */
+#include <poll.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -149,6 +150,12 @@ enum page_status verb_reload(struct request *request)
     return leave_by(request->browser, "Page.reload", NULL, NULL);
 }
 
+/* A fork made during a long wait has a request that nobody is waiting for. */
+static bool is_abandoned(const struct request *request)
+{
+    return poll(&(struct pollfd){.fd = request->connection, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
 enum page_status verb_wait(struct request *request)
 {
     struct browser *browser = request->browser;
@@ -159,7 +166,7 @@ enum page_status verb_wait(struct request *request)
         enum page_status status = find_target(request, &target);
         if (status != PAGE_NO_MATCH && status != PAGE_FAILED)
             return status == PAGE_AMBIGUOUS ? PAGE_OK : status;
-        status = pause_for(browser, browser->quiet_ms);
+        status = is_abandoned(request) ? PAGE_TIMEOUT : pause_for(browser, browser->quiet_ms);
         if (status)
             return status;
     }

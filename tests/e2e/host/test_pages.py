@@ -1,13 +1,14 @@
 """The page verbs, their statuses and limits, against the host's Chromium."""
 
 import os
+import re
 import signal
 import threading
 import time
 
 import pytest
 
-from harness import Response, RpcError, WebServer, wait_until
+from harness import CHECKOUT, Response, RpcError, WebServer, wait_until
 from harness.planner import Planner, resolver_rules, text_of, walk
 from harness.standin import StandIn
 
@@ -104,6 +105,25 @@ def test_what_cannot_be_done_has_its_status(visit, verb, params, status):
 def test_a_planner_is_refused(browser, method, params, cause):
     with browser.agent() as agent, pytest.raises(RpcError, match=cause):
         agent.call(method, **params)
+
+
+def test_the_script_and_the_supervisor_know_the_same_roles(visit):
+    source = (CHECKOUT / "vmm/protocol/page/page_messages.c").read_text()
+    roles = set(re.findall(r'"(\w+)"', source.partition("page_roles")[2].partition("}")[0]))
+    script = (CHECKOUT / "guest/page/script/roles.js").read_text()
+    tried = roles | set(re.findall(r"[a-z]+", script))
+    planner = visit("<iframe></iframe><span class=u>a</span> b"
+                    + "".join(f"<div role={role}>c</div>" for role in tried))
+    assert {node["role"] for node in planner.find_all()} == roles
+
+
+def test_a_wait_that_nobody_hears_does_not_hold_up_the_next_session(visit, host):
+    visit("<p>Here")
+    with Planner(host.boot(spec=SPEC)) as leaver:
+        leaver.client.send("page.wait", selector="#never", timeout="10m")
+        wait_until(lambda: '"wait"' in leaver.session.command("audit", "--json").text)
+        leaver.session.stop()
+    assert visit("<p>Again").sees("Again")
 
 
 def test_typing_appends_and_filling_replaces(visit):

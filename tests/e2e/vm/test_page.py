@@ -10,6 +10,7 @@ FORM = """<!doctype html><body style='margin: 0'>
 <form method=post action=/done enctype=multipart/form-data>
 <label>Name <input name=name></label><label>File <input type=file name=file></label>
 <button>Send</button></form>"""
+ELSEWHERE = "<button onclick=\"fetch('/', {method: 'PUT'})\">Elsewhere</button>"
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +21,7 @@ def site():
 
 @pytest.fixture(scope="module")
 def other():
-    with WebServer({"/": "<h1>Elsewhere</h1>"}, "other.test") as server:
+    with WebServer({"/": ELSEWHERE}, "other.test") as server:
         yield server
 
 
@@ -28,7 +29,7 @@ def other():
 def browser(shared_carrel, browser_template, site, other):
     (shared_carrel.folder / "note.txt").write_text("a note")
     session = shared_carrel.restore(browser_template, spec={
-        "egress": [site.egress(), other.egress()], "uploads": ["note.txt"],
+        "egress": [site.egress(), other.egress(methods=["GET"])], "uploads": ["note.txt"],
         "trust": [{"origin": site.origin, "untrusted": [".review"]}, {"origin": other.origin}]})
     session.page("open", site.origin)
     return session
@@ -91,4 +92,5 @@ def test_a_resumed_fork_keeps_handles_and_starts_renderers(browser, handles, sit
     assert "Elsewhere" in fork.page("view").text
     assert set(renderers(fork)) - set(before)
     assert fork.page("click", handles["Send"], status=1).text == "stale"
+    assert fork.page("click", "--selector", "button", status=1).text == "blocked"
     fork.stop()
