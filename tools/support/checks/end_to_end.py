@@ -37,7 +37,7 @@ def run_pytest(name: str, wrapper: list[Word], arguments: list[str], live: bool)
         status = subprocess.run(command, cwd=CHECKOUT, stdin=subprocess.DEVNULL,
                                 stdout=None if live else file, stderr=subprocess.STDOUT).returncode
     tally = read_report(report)
-    if status not in (0, 1) or (status == 1 and not tally.failures):
+    if status not in (0, 1, NOTHING_SELECTED) or (status == 1 and not tally.failures):
         tally.fail(f"the {name} tests ended early, with exit status {status}")
     if tally.failures and not live:
         print(f"---- {log}\n{last_lines(log.read_text(errors='replace'), 400)}", flush=True)
@@ -61,15 +61,15 @@ def run_host(arguments: list[str], live: bool) -> Tally:
     return run_pytest("host", wrapper, with_folder("host", arguments), live)
 
 
+def in_lab(*settings: str) -> list[Word]:
+    limit = os.environ.get("CARREL_LAB_TIMEOUT", VM_SECONDS)
+    return ["env", f"CARREL_LAB_TIMEOUT={limit}", *settings, "tools/lab"]
+
+
 def run_vm(arguments: list[str], live: bool) -> Tally:
     """One lab for all the tests, but for the few that need the slower CPU model."""
-    tally = Tally()
-    limit = os.environ.get("CARREL_LAB_TIMEOUT", VM_SECONDS)
-    for name, marks, cpu in [("vm", "not xsave", os.environ.get("CARREL_LAB_CPU", "")),
-                             ("vm-xsave", "xsave", "max")]:
-        selection = ["-m", marks, *with_folder("vm", arguments)]
-        if selects_any(selection):
-            wrapper: list[Word] = ["env", f"CARREL_LAB_TIMEOUT={limit}", f"CARREL_LAB_CPU={cpu}",
-                                   "tools/lab"]
-            tally.add(run_pytest(name, wrapper, selection, live))
+    selection = with_folder("vm", arguments)
+    tally = run_pytest("vm", in_lab(), ["-m", "not xsave", *selection], live)
+    if selects_any(xsave := ["-m", "xsave", *selection]):
+        tally.add(run_pytest("vm-xsave", in_lab("CARREL_LAB_CPU=max"), xsave, live))
     return tally
