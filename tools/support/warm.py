@@ -3,6 +3,7 @@
 Starting Chromium takes a minute or more in the lab, and restoring it takes seconds.
 """
 
+import functools
 import os
 import tempfile
 from pathlib import Path
@@ -23,11 +24,20 @@ def copy_sparse(source: Path, target: Path) -> None:
     run("cp", "--sparse=auto", "--reflink=auto", source, target)
 
 
+def code_of(program: str) -> bytes:
+    """Without the parts that hold the checkout's path, so that checkouts share a template."""
+    with tempfile.NamedTemporaryFile() as bare:
+        run("objcopy", "--strip-all", "--remove-section=.note.gnu.build-id", BUILD / program,
+            bare.name)
+        return Path(bare.name).read_bytes()
+
+
+@functools.cache
 def kept_path() -> Path:
     """Named for everything that is in the template or that wrote it. The assets are links to
     files that are named by a hash already."""
     assets = [(ASSETS / name).resolve().name for name in ("vmlinux", "images/browser.erofs")]
-    built = [(BUILD / name).read_bytes() for name in ("initramfs.cpio", "carrel-vmm")]
+    built = [code_of(program) for program in ("carrel-init", "carrel-page", "carrel-vmm")]
     key = cache.digest(*assets, *built, os.environ.get("CARREL_LAB_CPU", ""))
     return Path(os.environ["CARREL_KEEP"], f"{NAME}-{key}")
 
