@@ -83,7 +83,7 @@ def run_command(command: list[str], environment: dict[str, str], seconds: float)
     shares = "".join(f"share{number} {'rw' if writable else 'ro'} {path}\n"
                      for number, (path, writable) in enumerate(shared_folders()))
     root = disks.root_disk({"shares": shares, "job": job_script(command, environment)})
-    kept = disks.kept_disk()
+    kept = None if os.environ.get("CARREL_LAB_KEEP") == "0" else disks.kept_disk()
     connection = Connection()
     log = os.environ.get("CARREL_LAB_CONSOLE")
     console = open(log, "w+b") if log else tempfile.TemporaryFile()

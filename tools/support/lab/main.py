@@ -9,6 +9,7 @@ The status is 124 if CMD timed out, and 125 if the lab itself failed.
   CARREL_LAB_CPU       QEMU's CPU model; "max" has XSAVE and AVX, and is slower
   CARREL_LAB_MEMORY    the emulated host's memory (8G)
   CARREL_LAB_CONSOLE   a file for the emulated host's kernel messages
+  CARREL_LAB_KEEP      0 to leave the lasting $CARREL_KEEP to another lab, and get an empty one
 """
 
 import os
