@@ -1,0 +1,1 @@
+"""tools/demo: the shop, and the story of an agent that buys from it."""
