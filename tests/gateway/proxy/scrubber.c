@@ -19,6 +19,7 @@ Test(scrubber, finds_a_secret_however_it_is_escaped)
     expect_scrubbed("<é>", "&lt;&#233;&#x3E; \\u003c\\u00e9>", "<held> <held>");
     expect_scrubbed("😀1", "\\ud83d\\ude001 &#128512;1 %F0%9F%98%801", "<held> <held> <held>");
     expect_scrubbed("%25&amp;\\\\", "%25&amp;\\\\ %2525&amp;amp;\\\\\\\\", "<held> <held>");
+    expect_scrubbed("x", "xax", "<held>a<held>");
     expect_scrubbed("jkzz", "6a6b7a7a 6A6B7A7A", "3c68656c643e 3c68656c643e");
 }
 

@@ -32,11 +32,6 @@ static const struct numeric_form forms[] = {
 
 static const struct numeric_form *const utf16_form = &forms[3];
 
-bool escape_can_start(uint8_t byte)
-{
-    return byte == '%' || byte == '\\' || byte == '&' || byte == '+';
-}
-
 /* The length of `prefix` if `text` starts with it, else 0. */
 static size_t starts_with(const uint8_t *text, size_t length, const char *prefix)
 {
@@ -93,7 +88,7 @@ static bool read_numeric(const struct numeric_form *form, const uint8_t *text, s
 
 size_t escape_read(const uint8_t *text, size_t length, struct escape out[ESCAPE_MAX_READINGS])
 {
-    if (length == 0 || !escape_can_start(text[0]))
+    if (length == 0 || !strchr(ESCAPE_STARTS, text[0]))
         return 0;
     for (size_t i = 0; i < COUNT_OF(named); i++) {
         size_t size = starts_with(text, length, named[i].text);

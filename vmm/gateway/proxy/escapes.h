@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 
+#define ESCAPE_STARTS "%\\&+"
 #define ESCAPE_MAX_READINGS 2
 #define ESCAPE_MAX_GROWTH 10 /* bytes of text for each byte that they stand for */
 
@@ -12,6 +13,5 @@ struct escape {
     size_t length;
 };
 
-bool escape_can_start(uint8_t byte);
 /* Each way to read the start of `text` as an escape. Returns how many there are, shortest first. */
 size_t escape_read(const uint8_t *text, size_t length, struct escape out[ESCAPE_MAX_READINGS]);

@@ -37,6 +37,8 @@ struct pattern {
 
 struct scrubber {
     struct pattern *by_first_byte[UINT8_MAX + 1];
+    /* A bit for each pair of bytes that a match could start with: most of a body has none. */
+    uint8_t openings[UINT8_MAX + 1][(UINT8_MAX + 1) / NBBY];
     size_t window; /* no match is longer */
 };
 
@@ -47,7 +49,10 @@ struct match {
 
 struct scrubber *scrubber_new(void)
 {
-    return NEW(struct scrubber);
+    struct scrubber *scrubber = NEW(struct scrubber);
+    for (const char *start = ESCAPE_STARTS; *start; start++)
+        memset(scrubber->openings[(uint8_t)*start], 0xff, sizeof(scrubber->openings[0]));
+    return scrubber;
 }
 
 void scrubber_free(struct scrubber *scrubber)
@@ -62,6 +67,16 @@ void scrubber_free(struct scrubber *scrubber)
     free(scrubber);
 }
 
+static void add_openings(struct scrubber *scrubber, const char *text)
+{
+    uint8_t *seconds = scrubber->openings[(uint8_t)text[0]];
+    if (!text[1])
+        memset(seconds, 0xff, sizeof(scrubber->openings[0]));
+    setbit(seconds, (uint8_t)text[1]);
+    for (const char *start = ESCAPE_STARTS; *start; start++)
+        setbit(seconds, *start);
+}
+
 static void add_pattern(struct scrubber *scrubber, const char *text, const char *replacement)
 {
     struct pattern **first = &scrubber->by_first_byte[(uint8_t)text[0]];
@@ -70,6 +85,7 @@ static void add_pattern(struct scrubber *scrubber, const char *text, const char 
                                 .replacement = alloc_text(replacement),
                                 .length = strlen(text),
                                 .next = *first};
+    add_openings(scrubber, text);
     for (; *text; text++)
         pattern->choices |= choices_for[(uint8_t)*text];
     *first = pattern;
@@ -221,7 +237,7 @@ void scrubber_run(const struct scrubber *scrubber, struct buffer *input, bool la
     while (at < settled) {
         const uint8_t *text = input->data + at;
         struct match match = {0};
-        if (scrubber->by_first_byte[*text] || escape_can_start(*text))
+        if (at + 1 == input->length || isset(scrubber->openings[text[0]], text[1]))
             match = match_at(scrubber, text, input->length - at);
         if (!match.pattern) {
             at++;
