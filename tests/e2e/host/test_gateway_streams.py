@@ -180,8 +180,13 @@ def test_websocket_to_a_host_with_no_secret_is_left_alone(start, raw):
         assert reader.read().startswith(b"\x01\x02hi\x00\x01r")
 
 
-def test_upgrade_that_was_not_asked_for_opens_no_tunnel(start, raw):
-    site = raw(b"HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+@pytest.mark.parametrize("answer", [
+    b"HTTP/1.1 101 Not asked for\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n",
+    b"HTTP/1.1 000 None\r\n\r\n",
+    b"220 mail.test ready\r\n",
+])
+def test_answer_that_makes_no_sense_is_not_passed_on(start, raw, answer):
+    site = raw(answer)
     assert start({"egress": [site.egress()]}).guest.request(site.origin).refused == "response"
 
 

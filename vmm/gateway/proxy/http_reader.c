@@ -94,6 +94,8 @@ static int on_head(llhttp_t *parser)
     const char *coding = http_get(head, "Transfer-Encoding");
     if (parser->http_major != 1)
         return refuse(reader, "it is not HTTP/1");
+    if (reader->expectation != HTTP_EXPECT_REQUEST && parser->status_code < HTTP_STATUS_CONTINUE)
+        return refuse(reader, "its status is below 100");
     if (coding && (strcasecmp(coding, "chunked") != 0 || !(parser->flags & F_CHUNKED) ||
                    http_count(head, "Transfer-Encoding") > 1 || parser->http_minor == 0))
         return refuse(reader, "its Transfer-Encoding is not plain chunked");
