@@ -150,7 +150,11 @@ static int start_command(struct mint *mint, struct tree *tree, const char *sessi
     AUTO_CLOSE int output = ends[1];
     mint->fd = ends[0];
     fd_set_nonblocking(mint->fd);
-    struct process_plan plan = {argv[0], (char *const *)argv, envp, (int[]){-1, output, -1}, 3};
+    struct process_plan plan = {.path = argv[0],
+                                .argv = (char *const *)argv,
+                                .envp = envp,
+                                .fds = (int[]){-1, output, -1},
+                                .fd_count = 3};
     mint->child = child_spawn(&tree->children, &plan, on_exited, mint, &mint->failure);
     return mint->child ? 0 : -1;
 }

@@ -1,7 +1,6 @@
 /* What the other parts may ask of a session's network. */
 #pragma once
 
-#include "vmm/protocol/egress/credentials.h"
 #include "vmm/session/session.h"
 
 /* They only rise. A refusal is reported before the guest learns of it, so compare them from before
@@ -13,6 +12,3 @@ struct network_counters {
 };
 
 struct network_counters network_counters(const struct session *session);
-
-/* What to type into a page in place of the credential `name`. False if the spec has none. */
-bool network_placeholder(const struct session *session, const char *name, struct placeholder *out);

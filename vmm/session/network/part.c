@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "vmm/protocol/egress/credentials.h"
 #include "vmm/protocol/egress/rules.h"
 #include "vmm/session/core.h"
 #include "vmm/session/network/state.h"
@@ -208,12 +209,4 @@ const struct part network_part = {
 struct network_counters network_counters(const struct session *session)
 {
     return session->network->counters;
-}
-
-bool network_placeholder(const struct session *session, const char *name, struct placeholder *out)
-{
-    if (!credential_find(session->tree->spec.document, name))
-        return false;
-    *out = credential_placeholder(name);
-    return true;
 }

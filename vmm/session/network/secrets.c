@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "vmm/protocol/egress/credentials.h"
 #include "vmm/protocol/fields.h"
 #include "vmm/session/network/mint.h"
 #include "vmm/session/network/state.h"
