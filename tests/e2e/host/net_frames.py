@@ -5,9 +5,7 @@ import socket
 import struct
 import subprocess
 from collections import namedtuple
-from pathlib import Path
 
-PROGRAM = Path(__file__).resolve().parents[3] / "build" / "carrel-net"
 GUEST, RESOLVER, VIRTUAL = "10.0.2.15", "10.0.2.3", "10.0.3.1"
 GUEST_MAC, ROUTER_MAC = bytes.fromhex("525400123456"), bytes.fromhex("52550a000202")
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
@@ -47,14 +45,14 @@ def dns_frame(name):
 
 
 class Net:
-    def __init__(self, egress):
+    def __init__(self, program, egress):
         kinds = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_SEQPACKET)
         ours, theirs = zip(*(socket.socketpair(socket.AF_UNIX, kind) for kind in kinds))
         self.channel, self.frames, self.link = ours
         fds = [end.fileno() for end in theirs]
         # By way of high numbers, since one's source may be another's place.
         script = 'exec 93<&{} 94<&{} 95<&{}; exec "$0" 3<&93 4<&94 5<&95'.format(*fds)
-        self.process = subprocess.Popen(["bash", "-c", script, PROGRAM], pass_fds=fds,
+        self.process = subprocess.Popen(["bash", "-c", script, program], pass_fds=fds,
                                         stdin=subprocess.DEVNULL)
         for mine, other in zip(ours, theirs):
             mine.settimeout(TIMEOUT)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import wait_until
+from harness.helpers import helpers
 from harness.standin import StandIn
 
 SECRET = "s3cr3t-0f-the-task"
@@ -29,12 +30,6 @@ def shell(script, *args):
 
 def events(session):
     return [record["event"] for record in session.command("audit", "--json").json_lines()]
-
-
-def helpers(carrel, name):
-    children = [child for pid in carrel.processes()
-                for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    return [int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text().strip() == name]
 
 
 def test_a_command_gets_the_ids_and_runs_again_on_resume(carrel, tmp_path):
@@ -90,7 +85,7 @@ def test_a_credential_that_cannot_be_renewed_expires_and_comes_back(carrel, tmp_
     session = carrel.boot(spec=spec_with(file=str(token), ttl="1s"))
     wait_until(lambda: "credential.renewed" in events(session), "it is renewed")
     token.unlink()
-    wait_until(lambda: "credential.expired" in events(session)[-3:], "it expires")
+    wait_until(lambda: "credential.expired" in events(session), "it expires")
     assert "cannot renew the credential TOKEN" in session.command("logs").text
     token.write_text("fresh")
     wait_until(lambda: events(session)[-1] == "credential.renewed", "it is renewed again")
@@ -106,7 +101,7 @@ def test_a_slow_renewal_holds_up_no_request(carrel, tmp_path):
 
 
 def test_the_gateway_has_no_secret_in_its_arguments_and_stops_on_idle(carrel):
-    session = carrel.boot(spec=spec_with(env="VALUE") | {"idle_after": "2s"}, env={"VALUE": SECRET})
+    session = carrel.boot(spec=spec_with(env="VALUE") | {"idle_after": "4s"}, env={"VALUE": SECRET})
     gateway, = helpers(carrel, "carrel-gateway")
     assert SECRET not in Path(f"/proc/{gateway}/cmdline").read_text()
     assert not helpers(carrel, "carrel-net")

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from harness import BUILD
 from net_frames import (ACK, FIN, PSH, RST, SYN, VIRTUAL, Connection, Denial, Net, dns_frame,
                         ip_frame, tcp_frame)
 
@@ -15,7 +16,7 @@ NXDOMAIN = 3
 
 @pytest.fixture
 def net():
-    running = Net(EGRESS)
+    running = Net(BUILD / "carrel-net", EGRESS)
     yield running
     assert running.close() == 0
 

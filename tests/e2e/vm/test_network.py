@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from harness import Response, scaled, wait_until
+from harness.helpers import helpers
 
 HERE = Path(__file__).parent
 SECRET = "s3cr3t-0f-the-task"
@@ -24,12 +25,6 @@ def records(session, *flags, event=None):
 
 def curl(session, *args, **options):
     return session.exec("curl", "-sS", *args, **options).text
-
-
-def helpers(carrel, name):
-    children = [child for pid in carrel.processes()
-                for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    return [int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text().strip() == name]
 
 
 def test_with_no_egress_no_packet_leaves(carrel):
