@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
@@ -38,19 +39,45 @@ static int place_descriptors(const struct process_plan *plan)
     return close_range((unsigned)plan->fd_count, ~0U, 0);
 }
 
+static int join_cgroup(const char *procs)
+{
+    AUTO_CLOSE int fd = procs ? open(procs, O_WRONLY | O_CLOEXEC) : -1;
+    return procs && (fd < 0 || write(fd, "0", 1) != 1) ? -1 : 0;
+}
+
+/* The system calls themselves: the C library's would change the parent's threads too. */
+static int become_user(uid_t user)
+{
+    return user && (syscall(SYS_setgroups, 0, NULL) || syscall(SYS_setresgid, user, user, user) ||
+                    syscall(SYS_setresuid, user, user, user));
+}
+
+static void execute(const struct process_plan *plan, pid_t parent)
+{
+    char *alone[] = {(char *)plan->path, NULL};
+    char *const *argv = plan->argv ? plan->argv : alone;
+    char *const *envp = plan->envp ? plan->envp : &alone[1];
+    /* The new user may have no way to the program through its folders. */
+    int program = plan->user ? open(plan->path, O_PATH | O_CLOEXEC) : -1;
+    /* A change of user clears the death signal, so it comes first. */
+    if (become_user(plan->user) || prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+        return;
+    execvpe(plan->path, argv, envp);
+    if (errno == EACCES && program >= 0)
+        execveat(program, "", argv, envp, AT_EMPTY_PATH);
+}
+
 /* Runs in the parent's memory while the parent waits, so it allocates nothing. */
 static int become_program(void *context)
 {
     struct launch *launch = context;
     const struct process_plan *plan = launch->plan;
-    char *alone[] = {(char *)plan->path, NULL};
     sigset_t none;
     sigemptyset(&none);
     signal(SIGPIPE, SIG_DFL);
     if (!sigprocmask(SIG_SETMASK, &none, NULL) && !setpgid(0, 0) &&
-        !prctl(PR_SET_PDEATHSIG, SIGKILL) && getppid() == launch->parent &&
-        !place_descriptors(plan))
-        execvpe(plan->path, plan->argv ? plan->argv : alone, plan->envp ? plan->envp : &alone[1]);
+        !join_cgroup(plan->cgroup) && !place_descriptors(plan))
+        execute(plan, launch->parent);
     launch->failure = errno;
     return 127;
 }

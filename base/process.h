@@ -11,6 +11,8 @@ struct process_plan {
     char *const *envp; /* NULL: empty */
     const int *fds;    /* become descriptors 0, 1, 2, ...; -1 is /dev/null. No other is passed. */
     size_t fd_count;   /* at most 16 */
+    uid_t user;        /* unless 0, its user and its only group; that takes root */
+    const char *cgroup; /* the cgroup.procs file to join, or NULL */
 };
 
 /* The child has default signal handling and its own process group, and is killed when the calling

@@ -68,6 +68,9 @@ void print_text(const char *text, size_t length);
 /* `rows` is a list of lists of strings, the first the headings; columns are aligned. */
 void print_table(const json_t *rows);
 
-extern const struct command run_commands[], exec_commands[], list_commands[], life_commands[],
+/* `list` with --json, else `rows`. */
+void print_listing(const struct invocation *call, const json_t *list, const json_t *rows);
+
+extern const struct command tenant_commands[], metrics_commands[], run_commands[], exec_commands[], list_commands[], life_commands[],
     store_commands[], snapshot_commands[], page_commands[], ask_commands[], audit_commands[],
     doctor_commands[], bench_commands[];

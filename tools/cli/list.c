@@ -1,85 +1,19 @@
 /* `ls`, `inspect` and `logs`. None of them wakes a session. */
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/units.h"
 #include "tools/cli/client.h"
-#include "vmm/session/store/claim.h"
+#include "tools/cli/sessions.h"
 
-#define PATIENCE_SECONDS 5
 #define DEEPEST_INDENT 24
 
-static json_t *describe_suspended(const struct store *store, const char *id, struct error *err)
-{
-    struct error why;
-    AUTO_JSON json_t *record = record_load(store, id, &why);
-    if (!record && errno == ENOENT)
-        return NULL;
-    if (!record) {
-        *err = why;
-        return json_pack("{ss ss ss sn ss}", "id", id, "tenant", store->tenant, "state", "damaged",
-                         "parent", "error", why.text);
-    }
-    const json_t *origin = json_object_get(record, "origin");
-    const char *parent = json_text_at(record, "parent", "");
-    return json_pack(
-        "{ss ss ss ss? sn sn sO? sO? sO? sO? sb sO?}", "id", id, "tenant", store->tenant, "state",
-        "suspended", "parent", *parent ? parent : NULL, "control_socket", "agent_socket", "image",
-        json_object_get(origin, "image"), "template", json_object_get(origin, "template"), "cpus",
-        json_object_get(record, "cpus"), "memory", json_object_get(record, "memory_size"),
-        "read_only", json_true_at(record, "read_only"), "suspended",
-        json_object_get(record, "suspended"));
-}
-
-static json_t *describe(const struct store *store, const char *id, struct error *err)
-{
-    AUTO_CLIENT struct client client = CLIENT_NONE;
-    if (client_open(&client, store, id, err))
-        return errno == ENOENT ? describe_suspended(store, id, err) : NULL;
-    struct timeval patience = {.tv_sec = (time_t)clock_scaled(PATIENCE_SECONDS)};
-    setsockopt(client.fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    errno = 0;
-    AUTO_JSON json_t *session =
-        client_send(&client, "inspect", NULL, NULL, err) ? NULL : client_receive(&client, err);
-    if (!session && errno == EAGAIN)
-        return json_pack("{ss ss ss sn}", "id", id, "tenant", store->tenant, "state",
-                         "unresponsive", "parent");
-    if (strcmp(json_text_at(session, "state", "ending"), "ending") != 0)
-        return json_incref(session);
-    error_set(err, "session '%s' has ended", id);
-    return describe_suspended(store, id, err);
-}
-
 struct listing {
-    const struct store *store;
     json_t *sessions; /* oldest first */
-    json_t *ids;      /* a set */
+    json_t *ids;      /* each id, and whether it has its row yet */
     json_t *ordered, *rows;
 };
-
-static int64_t age_key(const json_t *session)
-{
-    return json_integer_at(session, "created", 0) * 65536 +
-           json_integer_at(session, "number", 0) % 65536;
-}
-
-static int collect(void *context, const char *id)
-{
-    struct listing *listing = context;
-    struct error ignored;
-    json_t *session = describe(listing->store, id, &ignored);
-    if (!session)
-        return 0;
-    size_t at = json_array_size(listing->sessions);
-    while (at > 0 && age_key(json_array_get(listing->sessions, at - 1)) > age_key(session))
-        at--;
-    json_array_insert_new(listing->sessions, at, session);
-    json_object_set_new(listing->ids, id, json_false());
-    return 0;
-}
 
 static void add_row(struct listing *listing, json_t *session, const char *branch)
 {
@@ -88,11 +22,13 @@ static void add_row(struct listing *listing, json_t *session, const char *branch
                                          json_true_at(session, "read_only") ? ", read-only" : "");
     AUTO_FREE char *cpus = alloc_format("%d", (int)json_integer_at(session, "cpus", 0));
     struct size_text memory = units_show_size((uint64_t)json_integer_at(session, "memory", 0));
+    uint64_t own = (uint64_t)json_integer_at(session, "private_bytes", 0);
+    struct size_text private = units_show_size(own);
     json_array_append(listing->ordered, session);
     json_array_append_new(listing->rows,
-                          json_pack("[s s s? s? s s]", name, state,
+                          json_pack("[s s s? s? s s s?]", name, state,
                                     json_text_at(session, "image", NULL),
-                                    json_text_at(session, "template", NULL), cpus, memory.text));
+                                    json_text_at(session, "template", NULL), cpus, memory.text, own ? private.text : NULL));
 }
 
 /* Adds a session and then its forks. Names can be used again, so parentage may even form a ring. */
@@ -123,32 +59,30 @@ static void add_subtree(struct listing *listing, json_t *session, const char *br
 
 static int list(struct invocation *call, UNUSED struct error *err)
 {
-    AUTO_JSON json_t *sessions = json_array();
+    AUTO_JSON json_t *sessions = sessions_describe(&call->store);
     AUTO_JSON json_t *ids = json_object();
     AUTO_JSON json_t *ordered = json_array();
     AUTO_JSON json_t *rows =
-        json_pack("[[ssssss]]", "ID", "STATE", "IMAGE", "TEMPLATE", "CPUS", "MEMORY");
-    struct listing listing = {&call->store, sessions, ids, ordered, rows};
-    store_each(&call->store, STORE_SESSIONS, collect, &listing);
+        json_pack("[[sssssss]]", "ID", "STATE", "IMAGE", "TEMPLATE", "CPUS", "MEMORY", "PRIVATE");
+    struct listing listing = {sessions, ids, ordered, rows};
 
     size_t i;
     json_t *session;
+    json_array_foreach(sessions, i, session)
+        json_object_set_new(ids, json_text_at(session, "id", ""), json_false());
     json_array_foreach(sessions, i, session) {
         if (!json_object_get(ids, json_text_at(session, "parent", "")))
             add_subtree(&listing, session, "", "");
     }
     json_array_foreach(sessions, i, session)
         add_subtree(&listing, session, "", "");
-    if (flag_given(call, "json"))
-        print_json(ordered);
-    else
-        print_table(rows);
+    print_listing(call, ordered, rows);
     return 0;
 }
 
 static int inspect(struct invocation *call, struct error *err)
 {
-    AUTO_JSON json_t *session = describe(&call->store, call->arguments[0], err);
+    AUTO_JSON json_t *session = session_describe(&call->store, call->arguments[0], err);
     if (!session)
         return -1;
     if (flag_given(call, "json")) {

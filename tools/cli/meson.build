@@ -8,7 +8,11 @@ cli_sources = [
   'main.c',
   'print.c',
   'run.c',
+  'metrics.c',
+  'sessions.c',
+  'spec_file.c',
   'store.c',
+  'tenant.c',
 ]
 cli_sources += run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/$MESON_SUBDIR"; ls snapshot*.c page*.c ask*.c audit*.c doctor*.c bench*.c || true', check: true).stdout().split()
 cli_all = []

@@ -62,3 +62,11 @@ void print_table(const json_t *rows)
         putchar('\n');
     }
 }
+
+void print_listing(const struct invocation *call, const json_t *list, const json_t *rows)
+{
+    if (flag_given(call, "json"))
+        print_json(list);
+    else
+        print_table(rows);
+}

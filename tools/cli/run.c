@@ -1,121 +1,74 @@
 /* `run`, `resume` and `spec check`: from flags and a file to a supervisor. */
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "tools/cli/client.h"
 #include "tools/cli/guest_command.h"
-#include "vmm/protocol/document.h"
-#include "vmm/session/store/claim.h"
+#include "tools/cli/spec_file.h"
 #include "vmm/session/tree.h"
 
-/* Checked before the flags go in, so that its paths start from its own folder and its errors name
- * it. */
-static json_t *load_spec(const char *path, struct error *err)
+/* Who is waiting to hear that the session is ready. */
+struct listeners {
+    int ready_fd;
+    int caller; /* of a detached supervisor */
+};
+
+static void announce(int *fd, const char *id)
 {
-    AUTO_JSON json_t *spec = document_load(path, err);
-    AUTO_FREE char *copy = alloc_text(path);
-    bool is_stream = strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0;
-    AUTO_FREE char *directory = spec ? realpath(is_stream ? "." : dirname(copy), NULL) : NULL;
-    if (!spec)
-        return NULL;
-    if (!directory ? error_errno(err, "cannot find its folder")
-                   : spec_check(spec, directory, err)) {
-        error_wrap(err, "%s", path);
-        return NULL;
-    }
-    return json_incref(spec);
+    if (*fd >= 0)
+        dprintf(*fd, "%s\n", id);
+    fd_close(fd);
 }
 
-static json_t *first_spec(const struct invocation *call, const char *resume, struct error *err)
+static void on_ready(void *context, const char *id)
 {
-    if (flag_given(call, "spec"))
-        return load_spec(flag_value(call, "spec"), err);
-    if (!resume)
-        return json_object();
-    AUTO_JSON json_t *record = record_load(&call->store, resume, err);
-    return json_incref(json_object_get(record, "spec"));
-}
-
-static json_t *member_made_if_missing(json_t *spec, const char *key, json_t *empty)
-{
-    if (json_object_get(spec, key))
-        json_decref(empty);
-    else
-        json_object_set_new(spec, key, empty);
-    return json_object_get(spec, key);
-}
-
-static int apply_flags(const struct invocation *call, json_t *spec, struct error *err)
-{
-    static const char *const same[][2] = {
-        {"name", "name"},       {"tenant", "tenant"},   {"image", "image"},
-        {"from", "from"},       {"kernel", "kernel"},   {"memory", "memory"},
-        {"timeout", "timeout"}, {"on-exit", "on_exit"}, {"idle-after", "idle_after"},
-    };
-    if (flag_given(call, "image") || flag_given(call, "from")) {
-        json_object_del(spec, "image");
-        json_object_del(spec, "from");
-    }
-    for (size_t i = 0; i < COUNT_OF(same); i++) {
-        const char *value = flag_value(call, same[i][0]);
-        if (value && json_object_set_new(spec, same[i][1], cli_text(value, err)))
-            return -1;
-    }
-    uint64_t cpus = 0;
-    if (flag_given(call, "cpus") &&
-        units_parse_count(flag_value(call, "cpus"), 1, VMM_MAX_CPUS, &cpus, err))
-        return error_wrap(err, "--cpus");
-    if (cpus)
-        json_object_set_new(spec, "cpus", json_integer((json_int_t)cpus));
-
-    AUTO_JSON json_t *hosts = flag_values(call, "allow");
-    for (size_t i = 0; i < json_array_size(hosts); i++)
-        json_array_append_new(member_made_if_missing(spec, "egress", json_array()),
-                              json_pack("{sO}", "host", json_array_get(hosts, i)));
-    AUTO_JSON json_t *variables = guest_variables(call, err);
-    if (json_object_size(variables) > 0)
-        json_object_update(member_made_if_missing(spec, "env", json_object()), variables);
-    return variables ? 0 : -1;
-}
-
-/* From here on the supervisor has no caller: it lets go of the streams that one may be waiting on.
- */
-static void on_detached_ready(void *context, const char *id)
-{
-    int *caller = context;
+    struct listeners *listeners = context;
+    announce(&listeners->ready_fd, id);
+    if (listeners->caller < 0)
+        return;
+    /* From here on it has no caller, so it lets go of the streams that one may be waiting on. */
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
-    fd_write_all(*caller, id, strlen(id));
-    fd_close(caller);
+    announce(&listeners->caller, id);
 }
 
-static int run_detached(struct tree_plan *plan, struct error *err)
+/* An inherited pipe or lock would stay open for as long as the session. */
+static void close_all_but(const int *kept, size_t count)
+{
+    unsigned from = STDERR_FILENO + 1;
+    for (;;) {
+        unsigned next = ~0U;
+        for (size_t i = 0; i < count; i++)
+            next = (unsigned)kept[i] >= from ? MIN(next, (unsigned)kept[i]) : next;
+        close_range(from, next - 1, 0);
+        if (next == ~0U)
+            return;
+        from = next + 1;
+    }
+}
+
+static int run_detached(const struct tree_plan *plan, struct listeners *listeners, struct error *err)
 {
     int ends[2];
     pid_t pid = pipe2(ends, O_CLOEXEC) ? -1 : fork();
     if (pid < 0)
         return error_errno(err, "cannot start the supervisor");
     if (pid == 0) {
-        /* An inherited pipe or lock would stay open for as long as the session. */
-        int caller = dup3(ends[1], 3, O_CLOEXEC);
-        close_range(4, ~0U, 0);
+        listeners->caller = ends[1];
+        close_all_but((int[]){listeners->caller, listeners->ready_fd, plan->events}, 3);
         setsid();
-        plan->ready = on_detached_ready;
-        plan->context = &caller;
         return tree_run(plan);
     }
     close(ends[1]);
     AUTO_CLOSE int from_supervisor = ends[0];
-    AUTO_BUFFER struct buffer id = {0};
-    if (fd_read_all(from_supervisor, NAME_SIZE, &id) == 0 && id.length > 0) {
-        printf("%.*s\n", (int)id.length, (char *)id.data);
+    AUTO_BUFFER struct buffer line = {0};
+    if (fd_read_all(from_supervisor, NAME_SIZE, &line) == 0 && line.length > 0) {
+        fwrite(line.data, 1, line.length, stdout);
         return 0;
     }
     int status = 0;
@@ -124,21 +77,42 @@ static int run_detached(struct tree_plan *plan, struct error *err)
     return WEXITSTATUS(status);
 }
 
-static int start(const struct invocation *call, const char *resume, bool detached,
-                 struct error *err)
+static int open_ready_fd(const char *number, int *fd, struct error *err)
 {
-    if (resume && name_check("session", resume, err))
+    uint64_t given = 0;
+    if (!number)
+        return 0;
+    if (units_parse_count(number, 1, INT32_MAX, &given, err))
+        return error_wrap(err, "--ready-fd");
+    /* It is closed once used, and a standard stream is still needed then. */
+    *fd = fcntl((int)given, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (*fd < 0)
+        return error_errno(err, "--ready-fd %s", number);
+    return given > STDERR_FILENO ? close((int)given) : 0;
+}
+
+static int open_events(const char *path, int *fd, struct error *err)
+{
+    if (path && (*fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) < 0)
+        return error_errno(err, "cannot write events to '%s'", path);
+    return 0;
+}
+
+static int start(const struct invocation *call, const char *resume, bool detached, struct error *err)
+{
+    struct listeners listeners = {-1, -1};
+    if ((resume && name_check("session", resume, err)) ||
+        open_ready_fd(flag_value(call, "ready-fd"), &listeners.ready_fd, err))
         return -1;
-    AUTO_JSON json_t *spec = first_spec(call, resume, err);
+    AUTO_JSON json_t *spec = spec_assemble(call, flag_value(call, "spec"), resume, err);
     AUTO_JSON json_t *command = NULL;
-    AUTO_FREE char *directory = getcwd(NULL, 0);
-    if (!spec || apply_flags(call, spec, err) ||
-        spec_check(spec, directory ? directory : "/", err) ||
-        (call->guest_command && !(command = guest_arguments(call, err))))
+    AUTO_CLOSE int events = -1;
+    if (!spec || (call->guest_command && !(command = guest_arguments(call, err))) ||
+        open_events(flag_value(call, "events"), &events, err))
         return -1;
-    struct tree_plan plan = {
-        .spec = spec, .resume = resume, .command = command, .detached = detached};
-    return detached ? run_detached(&plan, err) : tree_run(&plan);
+    struct tree_plan plan = {.spec = spec, .resume = resume, .command = command, .detached = detached,
+                             .events = events, .ready = on_ready, .context = &listeners};
+    return detached ? run_detached(&plan, &listeners, err) : tree_run(&plan);
 }
 
 static int run(struct invocation *call, struct error *err)
@@ -165,7 +139,7 @@ static int resume(struct invocation *call, struct error *err)
 
 static int check(struct invocation *call, struct error *err)
 {
-    AUTO_JSON json_t *spec = load_spec(call->arguments[0], err);
+    AUTO_JSON json_t *spec = spec_assemble(call, call->arguments[0], NULL, err);
     if (!spec)
         return CLI_BAD_USAGE;
     if (flag_given(call, "json"))
@@ -189,6 +163,8 @@ static const struct flag run_flags[] = {
     {"timeout", "DURATION", "end the fork tree after this long, such as 10m"},
     {"idle-after", "DURATION", "give up the VM's memory after this long without a request"},
     {"on-exit", "WHAT", "destroy (the default) or suspend"},
+    {"ready-fd", "N", "write the id to this descriptor, and close it, once it serves requests"},
+    {"events", "FILE", "append a JSON line for each start, fork, sleep and end"},
     {"detach", NULL, "print the id and return once the session serves requests"},
     {0},
 };

@@ -63,10 +63,7 @@ static int list_files(const struct invocation *call, const char *const *director
                       units_show_size((uint64_t)json_integer_at(item, "size", 0)).text,
                       units_show_size((uint64_t)json_integer_at(item, "disk_bytes", 0)).text));
     }
-    if (flag_given(call, "json"))
-        print_json(list);
-    else
-        print_table(rows);
+    print_listing(call, list, rows);
     return 0;
 }
 

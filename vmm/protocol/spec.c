@@ -38,6 +38,7 @@ static const struct field spec_fields[] = {
     {.key = "env", .kind = FIELD_OBJECT},
     {.key = "volumes", .kind = FIELD_LIST},
     {.key = "vsock", .kind = FIELD_OBJECT},
+    {.key = "limits", .kind = FIELD_OBJECT},
     /* These have checks of their own. */
     {.key = "qmodel"},
     {.key = "trust"},
@@ -56,6 +57,16 @@ static const struct field volume_fields[] = {
     {.key = "name", .kind = FIELD_TEXT, .required = true},
     {.key = "path", .kind = FIELD_TEXT, .required = true},
     {.key = "size", .kind = FIELD_SIZE},
+    {0},
+};
+
+static const struct field limit_fields[] = {
+    {.key = "cpu", .kind = FIELD_NUMBER},
+    {.key = "memory", .kind = FIELD_SIZE},
+    {.key = "processes", .kind = FIELD_INTEGER, .min = 8, .max = 1 << 22},
+    {.key = "disk_rate", .kind = FIELD_SIZE},
+    {.key = "network_rate", .kind = FIELD_SIZE},
+    {.key = "required", .kind = FIELD_BOOL},
     {0},
 };
 
@@ -97,6 +108,27 @@ static int check_amounts(const json_t *document, struct error *err)
     const json_t *forks = json_object_get(document, "agent_forks");
     if (forks && !json_is_boolean(forks) && json_integer_at(document, "agent_forks", -1) < 0)
         return error_set(err, "agent_forks: must be true, false or a number of forks");
+    return 0;
+}
+
+static int check_limits(json_t *limits, struct error *err)
+{
+    static const struct {
+        const char *key;
+        uint64_t least;
+    } sizes[] = {{"memory", 16 * MIB}, {"disk_rate", 64 * KIB}, {"network_rate", KIB}};
+    if (!limits)
+        return 0;
+    if (fields_check(limits, "limits", limit_fields, err))
+        return -1;
+    const json_t *cpu = json_object_get(limits, "cpu");
+    if (cpu && (json_number_value(cpu) < 0.01 || json_number_value(cpu) > 4096))
+        return error_set(err, "limits.cpu: must be from 0.01 to 4096 processors");
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        if (field_size(limits, sizes[i].key, sizes[i].least) < sizes[i].least)
+            return error_set(err, "limits.%s: must be at least %s", sizes[i].key,
+                             units_show_size(sizes[i].least).text);
+    }
     return 0;
 }
 
@@ -170,7 +202,7 @@ int spec_check(json_t *document, const char *directory, struct error *err)
     if (fields_check(document, "", spec_fields, err) ||
         check_name(document, "tenant", "tenant", err) ||
         check_name(document, "name", "session", err) || check_origin(document, directory, err) ||
-        check_amounts(document, err) ||
+        check_amounts(document, err) || check_limits(json_object_get(document, "limits"), err) ||
         spec_check_environment(json_object_get(document, "env"), err) ||
         check_volumes(document, err) ||
         check_vsock(json_object_get(document, "vsock"), directory, err) ||

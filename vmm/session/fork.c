@@ -10,6 +10,7 @@
 #include "vmm/session/ask/budget.h"
 #include "vmm/session/core.h"
 #include "vmm/session/store/claim.h"
+#include "vmm/session/tenancy.h"
 #include "vmm/session/vm.h"
 
 const struct field fork_params[] = {
@@ -179,7 +180,7 @@ static int begin(struct fork_batch *batch, struct error *err)
         if (add_fork(batch, err))
             return -1;
     }
-    if (socket_pair(SOCK_STREAM, &ours, &theirs, err))
+    if (tenancy_admit_sessions(batch->parent->tree, err) || socket_pair(SOCK_STREAM, &ours, &theirs, err))
         return -1;
     batch->nursery = channel_new(batch->parent->tree->loop, ours, 0, &ops, NULL);
     vm_request(batch->parent->vm,

@@ -1,8 +1,10 @@
 subdir('audit')
 
 session_sources = files(
+  'cgroup.c',
   'children.c',
   'end.c',
+  'events.c',
   'exec.c',
   'fork.c',
   'guest.c',
@@ -20,6 +22,7 @@ session_sources = files(
   'snapshots.c',
   'start.c',
   'suspend.c',
+  'tenancy.c',
   'tree.c',
   'vm.c',
 )

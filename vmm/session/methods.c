@@ -52,6 +52,8 @@ static void method_inspect(struct request *request)
         vm_pid(session->vm) ? json_integer(vm_pid(session->vm)) : NULL, "audit_head",
         session->audit ? audit_head(session->audit) : NULL);
     json_object_set_new(out, "number", json_integer(session->number));
+    json_object_set_new(out, "cpu_ns", json_integer((json_int_t)vm_cpu_ns(session->vm)));
+    json_object_set(out, "unenforced_limits", tree->cgroup.unenforced);
     EACH_PART(inspect, session, out);
     request_reply(request, out);
 }

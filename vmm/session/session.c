@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "vmm/session/core.h"
+#include "vmm/session/events.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/vm.h"
 
@@ -28,10 +29,11 @@ static int open_audit(struct session *session, struct error *err)
 
 int session_record(struct session *session, const char *event, json_t *details, struct error *err)
 {
-    if (open_audit(session, err) == 0)
-        return audit_record(session->audit, event, details, err);
-    json_decref(details);
-    return -1;
+    AUTO_JSON json_t *owned = details;
+    if (open_audit(session, err) || audit_record(session->audit, event, json_incref(owned), err))
+        return -1;
+    events_emit(session->tree, session, event, owned);
+    return 0;
 }
 
 void session_record_denial(struct session *session, const char *event, json_t *details)

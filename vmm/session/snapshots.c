@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "vmm/session/core.h"
+#include "vmm/session/tenancy.h"
 #include "vmm/session/vm.h"
 
 static const char *const waits[] = {"browser", NULL};
@@ -154,6 +155,7 @@ void method_rollback(struct request *request)
     session_begin_operation(request);
     if (refuse_volumes(session, &err) ||
         origin_of_snapshot(&rollback->origin, &session->tree->store, name, &err) ||
+        tenancy_admit_machine(session->tree, &rollback->origin, &err) ||
         !(rollback->vm = vm_restore(session, &rollback->origin, 0, true, on_restored, &err)))
         refuse_rollback(session, &err);
 }

@@ -7,7 +7,9 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "vmm/session/core.h"
+#include "vmm/session/events.h"
 #include "vmm/session/kvm_check.h"
+#include "vmm/session/tenancy.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/store/volume.h"
 #include "vmm/session/vm.h"
@@ -57,9 +59,8 @@ static int start_main(struct session *session, struct error *err)
         if (!session->main_job)
             return -1;
     }
-    if (plan->ready)
-        plan->ready(plan->context, session->id);
-    else if (!session->main_job)
+    events_ready(session);
+    if (!plan->detached && !session->main_job)
         log_line("session %s is running; `carrel stop %s` ends it", session->id, session->id);
     return 0;
 }
@@ -218,6 +219,7 @@ static int open_origin(struct origin *origin, const struct tree *tree, int direc
     if (!record && !spec->from) {
         const char *image = spec->image ? spec->image : DEFAULT_IMAGE;
         uint64_t usual = strcmp(image, "browser") == 0 ? DEFAULT_BROWSER_MEMORY : DEFAULT_MEMORY;
+        usual = MIN(usual, field_size(tree->tenant.ceiling, "memory", usual) / MIB * MIB);
         origin->cpus = MAX(spec->cpus, 1);
         origin->memory_size = spec->memory ? spec->memory : usual;
         return origin_of_image(origin, &tree->store, image, err);
@@ -308,7 +310,7 @@ int session_start_first(struct tree *tree, struct error *err)
     AUTO_JSON json_t *record = NULL;
     AUTO_ORIGIN struct origin origin = ORIGIN_NONE;
     if (find_record(tree, id, directory, &record, err) ||
-        open_origin(&origin, tree, directory, record, err) ||
+        open_origin(&origin, tree, directory, record, err) || tenancy_admit_machine(tree, &origin, err) || tenancy_admit_sessions(tree, err) ||
         (tree->kvm = kvm_open(&tree->store, err)) < 0 || hold_volumes(tree, id, record, err) ||
         start_parts(tree, record, err)) {
         claim_release(&tree->store, id, directory);

@@ -13,7 +13,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "vmm/session/core.h"
+#include "vmm/session/events.h"
 #include "vmm/session/notes.h"
+#include "vmm/session/tenancy.h"
 #include "vmm/session/store/claim.h"
 
 void tree_log(struct tree *tree, const char *format, ...)
@@ -24,6 +26,14 @@ void tree_log(struct tree *tree, const char *format, ...)
     vsnprintf(line, sizeof(line), format, args);
     va_end(args);
     notes_add(tree->notes, line, strlen(line));
+}
+
+struct child *tree_spawn_helper(struct tree *tree, struct process_plan plan, child_exited *exited,
+                                void *context, struct error *err)
+{
+    plan.user = tree->tenant.user;
+    plan.cgroup = tree->cgroup.procs;
+    return child_spawn(&tree->children, &plan, exited, context, err);
 }
 
 struct child *tree_start_helper(struct tree *tree, const char *name, child_exited *exited,
@@ -37,7 +47,7 @@ struct child *tree_start_helper(struct tree *tree, const char *name, child_exite
     int notes = notes_input(tree->notes);
     struct process_plan plan = {
         .path = path, .fds = (int[]){-1, notes, notes, theirs}, .fd_count = 4};
-    struct child *child = child_spawn(&tree->children, &plan, exited, context, err);
+    struct child *child = tree_spawn_helper(tree, plan, exited, context, err);
     if (child)
         *channel = fd_take(&ours);
     return child;
@@ -57,6 +67,7 @@ static void close_tree(struct tree *tree, const char *reason)
 {
     struct session *session;
     tree->closing = true;
+    events_stopping();
     TAILQ_FOREACH(session, &tree->sessions, link)
         session_exit(session, reason, session_is_kept(session));
 }
@@ -119,7 +130,7 @@ static int become_supervisor(struct tree *tree, struct error *err)
 static int open_tree(struct tree *tree, struct error *err)
 {
     if (store_open(&tree->store, tree->spec.tenant, err) || !(tree->loop = loop_new(err)) ||
-        !(tree->notes = notes_new(tree->loop, err)) || become_supervisor(tree, err) ||
+        !(tree->notes = notes_new(tree->loop, err)) || become_supervisor(tree, err) || tenancy_begin(tree, err) ||
         random_fill(&tree->next_job, sizeof(tree->next_job), err))
         return -1;
     tree->environment = json_pack("{ss ss ss}", "PATH",
@@ -136,6 +147,7 @@ static void free_tree(struct tree *tree)
 {
     EACH_PART(tree_end, tree);
     children_end_all(&tree->children);
+    tenancy_end(tree);
     if (tree->ledger_path)
         ledger_sweep(&tree->store, tree->id);
     while (tree->volume_count > 0)
@@ -154,7 +166,7 @@ static void free_tree(struct tree *tree)
 
 int tree_run(const struct tree_plan *plan)
 {
-    struct tree tree = {.plan = plan, .spec = spec_from(plan->spec), .kvm = -1, .signals = -1};
+    struct tree tree = {.plan = plan, .spec = spec_from(plan->spec), .host_lock = -1, .kvm = -1, .signals = -1};
     TAILQ_INIT(&tree.sessions);
     struct error err;
     if (open_tree(&tree, &err)) {
@@ -163,6 +175,8 @@ int tree_run(const struct tree_plan *plan)
     }
     while (!TAILQ_EMPTY(&tree.sessions))
         loop_run_once(tree.loop, -1);
+    AUTO_JSON json_t *outcome = json_pack("{si}", "status", tree.status);
+    events_emit(&tree, NULL, "exit", outcome);
     free_tree(&tree);
     return tree.status;
 }

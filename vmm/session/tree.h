@@ -3,8 +3,9 @@
 
 #include "vmm/protocol/spec.h"
 #include "vmm/protocol/vmm_messages.h"
+#include "vmm/session/cgroup.h"
 #include "vmm/session/children.h"
-#include "vmm/session/store/store.h"
+#include "vmm/session/store/tenant.h"
 
 #define STATUS_TIMED_OUT 124
 #define STATUS_FAILED 125
@@ -30,6 +31,9 @@ struct tree {
     const struct tree_plan *plan;
     size_t session_count;
     uint32_t sessions_made, next_job;
+    struct tenant tenant;
+    struct cgroup cgroup;
+    int host_lock;
     int kvm;
     int volumes[VMM_MAX_VOLUMES];
     size_t volume_count;
@@ -46,6 +50,7 @@ struct tree_plan {
     const char *resume; /* the suspended session to wake, or NULL */
     json_t *command;    /* the arguments of the main command, or NULL */
     bool detached;      /* the command's output goes to the session's log, and it gets no input */
+    int events; /* a descriptor for events.h, or -1 */
     void (*ready)(void *context, const char *id); /* optional: the first session serves requests */
     void *context;
 };
@@ -56,6 +61,10 @@ int tree_run(const struct tree_plan *plan);
 
 /* Tells the operator: on stderr, and in `carrel logs`. Past 100 lines a second they are dropped. */
 void tree_log(struct tree *tree, const char *format, ...) PRINTF(2, 3);
+
+/* Starts a helper as the tenant's user, within the tree's limits. */
+struct child *tree_spawn_helper(struct tree *tree, struct process_plan plan, child_exited *exited,
+ void *context, struct error *err);
 
 /* Starts the helper `name` with an empty environment. What it writes to stderr goes to tree_log();
  * its descriptor 3 is the other end of the stream socket left in *channel. */

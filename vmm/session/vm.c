@@ -92,7 +92,8 @@ static void on_exited(void *context, int status)
         char how[64];
         struct error err;
         process_describe_end(status, how, sizeof(how));
-        error_set(&err, "carrel-vmm %s", how);
+        bool starved = cgroup_ran_out_of_memory(&vm->session->tree->cgroup);
+        error_set(&err, "carrel-vmm %s%s", how, starved ? ", at limits.memory" : "");
         lose(vm, &err);
     }
     /* Otherwise its last words are still to be read. */

@@ -212,13 +212,31 @@ static bool sweep_ledger_locked(const struct store *store, const char *tree_id)
            unlink(path) == 0;
 }
 
-/* With no claim under way, a fork cannot appear behind a search while its parent goes ahead of it.
- */
-static int exclude_claims(const struct store *store)
+int claims_exclude(const struct store *store)
 {
     AUTO_FREE char *path = store_path(store, STORE_SESSIONS, NULL);
     AUTO_CLOSE int sessions = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return sessions < 0 || flock(sessions, LOCK_EX) ? -1 : fd_take(&sessions);
+}
+
+struct census {
+    int sessions;
+    size_t held;
+};
+
+static int count_if_held(void *context, const char *id)
+{
+    struct census *census = context;
+    AUTO_CLOSE int directory = openat(census->sessions, id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    census->held += directory >= 0 && flock(directory, LOCK_EX | LOCK_NB);
+    return 0;
+}
+
+size_t claims_count(int excluded)
+{
+    struct census census = {excluded, 0};
+    directory_each(excluded, ".", count_if_held, &census);
+    return census.held;
 }
 
 bool ledger_sweep(const struct store *store, const char *tree_id)
@@ -226,7 +244,8 @@ bool ledger_sweep(const struct store *store, const char *tree_id)
     AUTO_FREE char *path = store_path(store, STORE_LEDGERS, tree_id);
     if (access(path, F_OK))
         return false;
-    AUTO_CLOSE int sessions = exclude_claims(store);
+    /* Or a fork could appear behind the search while its parent goes ahead of it. */
+    AUTO_CLOSE int sessions = claims_exclude(store);
     return sessions >= 0 && sweep_ledger_locked(store, tree_id);
 }
 
@@ -259,7 +278,7 @@ static int collect_ledger(void *context, const char *tree_id)
 
 int store_collect(const struct store *store, struct buffer *report, struct error *err)
 {
-    AUTO_CLOSE int sessions = exclude_claims(store);
+    AUTO_CLOSE int sessions = claims_exclude(store);
     if (sessions < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot open the sessions' directory");
     struct collection collection = {store, sessions, report};

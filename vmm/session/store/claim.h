@@ -21,6 +21,11 @@ int claim_join_tree(int directory, const char *tree_id, struct error *err);
 /* Removes all but a suspended session, and closes `directory`. */
 void claim_release(const struct store *store, const char *id, int directory);
 
+/* While the descriptor that this returns is open, no name is claimed. If it fails it sets errno. */
+int claims_exclude(const struct store *store);
+/* How many names are held, given that descriptor. */
+size_t claims_count(int excluded);
+
 bool record_exists(int directory);
 /* If there is none, errno is ENOENT. It needs no claim. */
 json_t *record_load(const struct store *store, const char *id, struct error *err);

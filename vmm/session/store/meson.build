@@ -1,1 +1,2 @@
-session_sources += files('claim.c', 'image.c', 'origin.c', 'snapshots.c', 'store.c', 'volume.c')
+session_sources += files('claim.c', 'image.c', 'origin.c', 'snapshots.c', 'store.c', 'tenant.c',
+  'volume.c')

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "vmm/session/store/tenant.h"
 
 int origin_of_image(struct origin *origin, const struct store *store, const char *name,
                     struct error *err)
@@ -16,14 +17,35 @@ int origin_of_image(struct origin *origin, const struct store *store, const char
     return origin->image < 0 ? -1 : 0;
 }
 
+static int open_file(const struct store *store, const char *name)
+{
+    AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* Keeps errno. */
+static bool shares_the_pool(const struct store *store)
+{
+    int saved = errno;
+    struct error ignored;
+    AUTO_TENANT struct tenant tenant;
+    tenant_load(&tenant, store, &ignored);
+    errno = saved;
+    return tenant.sharing == SHARING_POOL;
+}
+
 int origin_open_snapshot(struct snapshot *snapshot, const struct store *store, const char *name,
                          struct error *err)
 {
     if (name_check("snapshot", name, err))
         return -1;
     struct stat status;
-    AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_CLOSE int fd = open_file(store, name);
+    bool pooled = fd < 0 && errno == ENOENT && shares_the_pool(store);
+    if (pooled) {
+        struct store pool = store_beside(store, POOL_TENANT);
+        fd = open_file(&pool, name);
+    }
     if (fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH) || fstat(fd, &status))
         return error_errno(err, "cannot open snapshot '%s'", name);
     /* It may have been removed while we waited for the pin. */
@@ -31,6 +53,8 @@ int origin_open_snapshot(struct snapshot *snapshot, const struct store *store, c
         return error_set(err, "there is no snapshot '%s'; see `carrel snapshot ls`", name);
     if (snapshot_open(snapshot, fd, err))
         return error_wrap(err, "snapshot '%s'", name);
+    if (pooled && snapshot->header.kind != SNAPSHOT_TEMPLATE)
+        return error_set(err, "the pool shares only templates, and '%s' is a diff", name);
     fd_take(&fd);
     return 0;
 }

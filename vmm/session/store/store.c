@@ -44,6 +44,13 @@ void store_close(struct store *store)
     store->home = NULL;
 }
 
+struct store store_beside(const struct store *store, const char *tenant)
+{
+    struct store other = {.home = store->home};
+    snprintf(other.tenant, sizeof(other.tenant), "%s", tenant);
+    return other;
+}
+
 char *store_path(const struct store *store, const char *kind, const char *name)
 {
     return alloc_format("%s/tenants/%s/%s%s%s", store->home, store->tenant, kind, name ? "/" : "",

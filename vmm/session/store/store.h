@@ -20,6 +20,9 @@ struct store {
 int store_open(struct store *store, const char *tenant, struct error *err);
 void store_close(struct store *store);
 
+/* Another tenant's in the same home. It borrows from `store`, and is not closed. */
+struct store store_beside(const struct store *store, const char *tenant);
+
 #define AUTO_STORE __attribute__((cleanup(store_close)))
 
 /* The absolute path of a kind's directory, or of `name` in it (see name_check). Free it. */

@@ -1,0 +1,221 @@
+#include "vmm/session/store/tenant.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "vmm/protocol/fields.h"
+#include "vmm/session/store/claim.h"
+#include "vmm/session/store/snapshots.h"
+
+#define SETTINGS_FILE "tenant.json"
+#define KEY_FILE "key"
+/* In the home. It holds the name of the silo tenant that has the host, or nothing. */
+#define HOST_FILE "host"
+#define TENANT_FORMAT 1
+#define MAX_SETTINGS_SIZE (8 * MIB)
+/* Above the ranges that login accounts, systemd and container runtimes hand out. */
+#define FIRST_USER 1900000001
+
+const char *const sharing_names[] = {"bridge", "silo", "pool", NULL};
+
+static const struct field settings_fields[] = {
+    {.key = "format", .kind = FIELD_INTEGER, .required = true, .min = 1, .max = TENANT_FORMAT},
+    {.key = "sharing", .kind = FIELD_CHOICE, .required = true, .choices = sharing_names},
+    {.key = "uid", .kind = FIELD_INTEGER, .max = INT32_MAX},
+    {.key = "ceiling", .kind = FIELD_OBJECT},
+    {0},
+};
+
+int tenant_load(struct tenant *tenant, const struct store *store, struct error *err)
+{
+    *tenant = (struct tenant){0};
+    AUTO_FREE char *path = store_path(store, SETTINGS_FILE, NULL);
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read(AT_FDCWD, path, MAX_SETTINGS_SIZE, &text, err))
+        return errno == ENOENT ? 0 : -1;
+    AUTO_JSON json_t *settings = json_parse(text.data, text.length, err);
+    if (!settings || fields_check(settings, "", settings_fields, err))
+        return error_wrap(err, "%s", path);
+    *tenant = (struct tenant){.created = true,
+                              .sharing = (enum sharing)field_choice(settings, "sharing", sharing_names),
+                              .user = (uid_t)json_integer_at(settings, "uid", 0),
+                              .ceiling = json_incref(json_object_get(settings, "ceiling"))};
+    return 0;
+}
+
+void tenant_free(struct tenant *tenant)
+{
+    json_decref(tenant->ceiling);
+    tenant->ceiling = NULL;
+}
+
+struct tenant_walk {
+    const struct store *store;
+    int (*visit)(void *context, const struct store *other);
+    void *context;
+};
+
+static int visit_tenant(void *context, const char *name)
+{
+    const struct tenant_walk *walk = context;
+    struct error ignored;
+    if (name_check("tenant", name, &ignored))
+        return 0;
+    struct store other = store_beside(walk->store, name);
+    return walk->visit(walk->context, &other);
+}
+
+int tenant_each(const struct store *store, int (*visit)(void *context, const struct store *other),
+                void *context)
+{
+    AUTO_FREE char *path = alloc_format("%s/tenants", store->home);
+    return directory_each(AT_FDCWD, path, visit_tenant, &(struct tenant_walk){store, visit, context});
+}
+
+static int publish_new(int directory, const char *name, const void *data, size_t length, struct error *err)
+{
+    AUTO_CLOSE int draft = file_draft(directory, err);
+    if (draft < 0)
+        return -1;
+    if (fd_write_all(draft, data, length))
+        return error_errno(err, "cannot write '%s'", name);
+    return file_publish(draft, directory, name, false, err);
+}
+
+/* Of two processes that make the key at once, both use the first to be published. */
+static int settle_key(const struct store *store, const uint8_t *wanted, uint8_t key[TENANT_KEY_SIZE], struct error *err)
+{
+    AUTO_CLOSE int directory = store_directory(store, "", err);
+    if (directory < 0)
+        return -1;
+    if (faccessat(directory, KEY_FILE, F_OK, 0) &&
+        (random_fill(key, TENANT_KEY_SIZE, err) ||
+         (publish_new(directory, KEY_FILE, wanted ? wanted : key, TENANT_KEY_SIZE, err) && errno != EEXIST)))
+        return -1;
+    AUTO_CLOSE int fd = openat(directory, KEY_FILE, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || fd_read_at(fd, key, TENANT_KEY_SIZE, 0))
+        return error_errno(err, "cannot read the key of tenant '%s'", store->tenant);
+    if (wanted && memcmp(key, wanted, TENANT_KEY_SIZE) != 0)
+        return error_set(err, "tenant '%s' already has another key", store->tenant);
+    return 0;
+}
+
+int tenant_key_load(const struct store *store, uint8_t key[TENANT_KEY_SIZE], struct error *err)
+{
+    return settle_key(store, NULL, key, err);
+}
+
+static int lock_home(const struct store *store, struct error *err)
+{
+    AUTO_CLOSE int home = directory_make(AT_FDCWD, store->home, err);
+    if (home >= 0 && flock(home, LOCK_EX))
+        return error_errno(err, "cannot lock '%s'", store->home);
+    return fd_take(&home);
+}
+
+struct user_search {
+    uid_t wanted, highest;
+};
+
+static int note_user(void *context, const struct store *other)
+{
+    struct user_search *search = context;
+    struct error ignored;
+    AUTO_TENANT struct tenant tenant;
+    tenant_load(&tenant, other, &ignored);
+    search->highest = MAX(search->highest, tenant.user);
+    return tenant.user && tenant.user == search->wanted;
+}
+
+int tenant_create(const struct store *store, struct tenant *tenant, const uint8_t *key,
+                  bool pick_user, struct error *err)
+{
+    AUTO_CLOSE int home = lock_home(store, err);
+    AUTO_FREE char *path = store_path(store, SETTINGS_FILE, NULL);
+    struct user_search search = {tenant->user, FIRST_USER - 1};
+    if (home < 0)
+        return -1;
+    if (access(path, F_OK) == 0)
+        return error_set(err, "there is already a tenant '%s'", store->tenant);
+    if (tenant_each(store, note_user, &search))
+        return error_set(err, "another tenant has the user id %u", tenant->user);
+    if (pick_user)
+        tenant->user = search.highest + 1;
+    if (tenant->sharing == SHARING_SILO && publish_new(home, HOST_FILE, "", 0, err) && errno != EEXIST)
+        return -1;
+
+    uint8_t settled[TENANT_KEY_SIZE];
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_JSON json_t *settings =
+        json_pack("{si ss sI sO*}", "format", TENANT_FORMAT, "sharing", sharing_names[tenant->sharing],
+                  "uid", (json_int_t)tenant->user, "ceiling", tenant->ceiling);
+    json_append(&text, settings);
+    AUTO_CLOSE int directory = store_directory(store, "", err);
+    if (directory < 0 || settle_key(store, key, settled, err))
+        return -1;
+    return publish_new(directory, SETTINGS_FILE, text.data, text.length, err);
+}
+
+struct removal {
+    const struct store *store;
+    struct error *err;
+};
+
+static int remove_snapshot(void *context, const char *name)
+{
+    const struct removal *removal = context;
+    return snapshots_remove(removal->store, name, removal->err);
+}
+
+static int remove_entry(void *context, const char *name)
+{
+    const struct removal *removal = context;
+    AUTO_FREE char *path = store_path(removal->store, name, NULL);
+    return strcmp(name, SETTINGS_FILE) == 0 ? 0 : tree_remove(AT_FDCWD, path, removal->err);
+}
+
+int tenant_remove(const struct store *store, struct error *err)
+{
+    AUTO_FREE char *path = store_path(store, "", NULL);
+    if (access(path, F_OK))
+        return error_set(err, "there is no tenant '%s'; see `carrel tenant ls`", store->tenant);
+    AUTO_CLOSE int no_claims = claims_exclude(store);
+    if (claims_count(no_claims) > 0)
+        return error_set(err, "tenant '%s' has running sessions; stop them first", store->tenant);
+    struct removal removal = {store, err};
+    if (strcmp(store->tenant, POOL_TENANT) == 0 && store_each(store, STORE_SNAPSHOTS, remove_snapshot, &removal))
+        return -1;
+    /* The settings go last, so that a removal that is cut short leaves no state without its ceiling. */
+    if (directory_each(AT_FDCWD, path, remove_entry, &removal))
+        return -1;
+    return tree_remove(AT_FDCWD, path, err);
+}
+
+int tenant_take_host(const struct store *store, const struct tenant *tenant, int *lock,
+                     struct error *err)
+{
+    AUTO_FREE char *path = alloc_format("%s/" HOST_FILE, store->home);
+    AUTO_CLOSE int host = open(path, O_RDWR | O_CLOEXEC | (tenant->sharing == SHARING_SILO ? O_CREAT : 0), 0600);
+    if (host < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot open '%s'", path);
+    AUTO_CLOSE int home = lock_home(store, err);
+    if (home < 0)
+        return -1;
+
+    char wanted[NAME_SIZE] = {0};
+    char holder[NAME_SIZE] = {0};
+    snprintf(wanted, sizeof(wanted), "%s", tenant->sharing == SHARING_SILO ? store->tenant : "");
+    bool unused = flock(host, LOCK_EX | LOCK_NB) == 0;
+    if ((unused && fd_write_at(host, wanted, sizeof(wanted), 0)) ||
+        fd_read_at(host, holder, sizeof(holder) - 1, 0) || flock(host, LOCK_SH))
+        return error_errno(err, "cannot use '%s'", path);
+    if (strcmp(holder, wanted) != 0)
+        return error_set(err, "this host runs another tenant's sessions, and %s is a silo",
+                         *wanted ? "this tenant" : "that one");
+    *lock = fd_take(&host);
+    return 0;
+}

@@ -1,0 +1,13 @@
+/* What a fork tree owes to its tenant's settings and to the spec's `limits`. */
+#pragma once
+
+#include "vmm/session/store/origin.h"
+#include "vmm/session/tree.h"
+
+/* Checks the spec against the ceiling, takes the host if need be, and sets up the limits. */
+int tenancy_begin(struct tree *tree, struct error *err);
+void tenancy_end(struct tree *tree);
+
+int tenancy_admit_machine(const struct tree *tree, const struct origin *origin, struct error *err);
+/* Call once the new sessions have been claimed, so that two supervisors cannot both take the last. */
+int tenancy_admit_sessions(const struct tree *tree, struct error *err);
