@@ -47,11 +47,8 @@ foreach name, program : programs
     pie: not alone, link_args: alone ? ['-static-pie'] : [])}
 endforeach
 
-guest_programs = [built['carrel-init']]
-if 'carrel-page' in built
-  guest_programs += built['carrel-page']
-endif
-custom_target('initramfs', output: 'initramfs.cpio', input: guest_programs, build_by_default: true,
+custom_target('initramfs', output: 'initramfs.cpio', build_by_default: true,
+  input: [built['carrel-init'], built['carrel-page']],
   command: [files('guest/make-initramfs'), '@OUTPUT@', '@INPUT@'])
 
 if get_option('tests')

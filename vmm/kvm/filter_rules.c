@@ -11,6 +11,7 @@
 
 #include "base/confine.h"
 #include "base/log.h"
+#include "vmm/kvm/uapi.h"
 
 /* clang-format off */
 #define ALLOW(call) {.number = SYS_##call}
@@ -35,6 +36,7 @@ static const struct syscall_rule rules[] = {
     ALLOW_IOCTL(KVM_IOEVENTFD),
     ALLOW_IOCTL(KVM_IRQFD),
     ALLOW_IOCTL(KVM_KVMCLOCK_CTRL),
+    ALLOW_IOCTL(KVM_PRE_FAULT_MEMORY),
     ALLOW_IOCTL(KVM_SET_CPUID2),
     ALLOW_IOCTL(KVM_SET_TSS_ADDR),
     ALLOW_IOCTL(KVM_SET_USER_MEMORY_REGION),

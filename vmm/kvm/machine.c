@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "vmm/kvm/prefault.h"
 #include "vmm/kvm/vcpus.h"
 #include "vmm/kvm/x86/board.h"
 #include "vmm/kvm/x86/boot.h"
@@ -20,6 +21,7 @@ struct machine {
     struct vm vm;
     struct bus *bus;
     struct vcpus *vcpus;
+    bool has_run;
 };
 
 static struct machine *machine_new(const struct guest *guest, const struct machine_links *links)
@@ -172,6 +174,10 @@ void machine_resume(struct machine *machine)
 {
     if (machine_running(machine))
         return;
+    /* Not at load, so that a fork that is never resumed copies no page. */
+    if (!machine->has_run)
+        prefault(machine->guest, &machine->vm);
+    machine->has_run = true;
     bus_resume(machine->bus);
     vcpus_run(machine->vcpus);
 }

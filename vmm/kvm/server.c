@@ -7,6 +7,7 @@
 #include "snapshot/capture.h"
 #include "vmm/kvm/machine.h"
 #include "vmm/kvm/nursery.h"
+#include "vmm/kvm/prefault.h"
 #include "vmm/kvm/x86/probe.h"
 #include "vmm/protocol/vmm_messages.h"
 
@@ -187,6 +188,16 @@ static int serve_snapshot(struct server *server, struct message *request, struct
     return result;
 }
 
+static int serve_record(struct server *server, struct message *request, struct error *err)
+{
+    if (request->fd_count != 2)
+        return malformed(request, err);
+    if (prefault_record(&server->guest, request->fds[0], request->fds[1], err))
+        return -1;
+    answer(server, request->id, NULL, 0);
+    return 0;
+}
+
 /* In the child of a fork: keeps the guest, and lets go of all that is the parent's. */
 static void leave_parent(struct server *server)
 {
@@ -249,7 +260,7 @@ static const struct {
     [VMM_PROBE] = {serve_probe, true},    [VMM_PAUSE] = {serve_pause, false},
     [VMM_RESUME] = {serve_resume, false}, [VMM_SNAPSHOT] = {serve_snapshot, false},
     [VMM_FORK] = {serve_fork, false},     [VMM_CONNECT] = {serve_connect, false},
-    [VMM_ACCEPT] = {serve_accept, false},
+    [VMM_ACCEPT] = {serve_accept, false}, [VMM_RECORD] = {serve_record, false},
 };
 
 static int dispatch(struct server *server, struct message *request, struct error *err)

@@ -132,6 +132,18 @@ static int check_limits(json_t *limits, struct error *err)
     return 0;
 }
 
+/* No cgroup sees the guest's traffic, so this limit is the gateway's to keep. */
+static void hand_network_rate_to_gateway(json_t *document)
+{
+    const json_t *limits = json_object_get(document, "limits");
+    uint64_t rate = field_size(limits, "network_rate", 0);
+    if (rate && !json_object_get(document, "egress_limits"))
+        json_object_set_new(document, "egress_limits", json_object());
+    json_t *gateway = json_object_get(document, "egress_limits");
+    if (rate && rate < field_size(gateway, "bytes_per_second", UINT64_MAX))
+        json_object_set_new(gateway, "bytes_per_second", json_integer((json_int_t)rate));
+}
+
 int spec_check_environment(json_t *variables, struct error *err)
 {
     const char *name;
@@ -209,6 +221,7 @@ int spec_check(json_t *document, const char *directory, struct error *err)
         spec_check_qmodel(document, directory, err) ||
         spec_check_egress(document, directory, err) || spec_check_trust(document, directory, err))
         return -1;
+    hand_network_rate_to_gateway(document);
     return 0;
 }
 

@@ -41,6 +41,9 @@ enum vmm_message {
     VMM_ACCEPT,
     /* Descriptor: /dev/kvm. Runs a short guest that does what a kernel does; then the VMM exits. */
     VMM_PROBE,
+    /* Adds the pages that the guest has touched to its template, as the working set. Descriptors:
+     * the template, writable and not yet published, and this VMM's /proc/PID/pagemap. */
+    VMM_RECORD,
 
     VMM_DONE = 100,
     VMM_FAILED,   /* one line of text. After a failed boot, restore or clone the VMM exits. */

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "vmm/session/core.h"
+#include "vmm/session/rehearsal.h"
 #include "vmm/session/store/claim.h"
 
 /* Ending cannot be refused, so a record that cannot be written is only reported. */
@@ -36,6 +37,7 @@ void session_end(struct session *session, const char *reason, const struct error
 
     fork_cancel(session, &why);
     rollback_cancel(session);
+    rehearsal_cancel(session);
     session_drop_vm(session);
     jobs_end(session, NULL, &why);
     if (!session->suspended)

@@ -16,6 +16,7 @@ session_sources = files(
   'methods.c',
   'notes.c',
   'parts.c',
+  'rehearsal.c',
   'request.c',
   'rpc.c',
   'session.c',
@@ -28,14 +29,9 @@ session_sources = files(
 )
 session_dependencies = [protocol, snapshot, audit]
 subdir('store')
-foreach part : ['ask', 'page', 'network']
-  if import('fs').exists(part / 'meson.build')
-    subdir(part)
-  else
-    session_sources += configure_file(output: part + '_part.c', capture: true,
-      command: ['printf', '#include "vmm/session/core.h"\nconst struct part %s_part;\n', part])
-  endif
-endforeach
+subdir('ask')
+subdir('page')
+subdir('network')
 
 session = declare_dependency(dependencies: session_dependencies,
   link_with: static_library('session', session_sources, dependencies: session_dependencies))

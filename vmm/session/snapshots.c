@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "vmm/session/core.h"
 #include "vmm/session/tenancy.h"
+#include "vmm/session/rehearsal.h"
 #include "vmm/session/vm.h"
 
 static const char *const waits[] = {"browser", NULL};
@@ -41,8 +42,7 @@ static int check_new_snapshot(const struct session *session, const char *name, s
     return 0;
 }
 
-static void on_written(struct session *session, UNUSED const struct message *reply,
-                       const struct error *failure)
+static void publish(struct session *session, const struct error *failure)
 {
     const char *name = json_text_at(session->operation->params, "name", "");
     AUTO_CLOSE int draft = fd_take(&session->draft);
@@ -60,6 +60,15 @@ static void on_written(struct session *session, UNUSED const struct message *rep
     }
     const char *kind = written.header.kind == SNAPSHOT_TEMPLATE ? "template" : "diff";
     session_end_operation(session, json_pack("{ss ss}", "name", name, "kind", kind), NULL);
+}
+
+static void on_written(struct session *session, UNUSED const struct message *reply,
+                       const struct error *failure)
+{
+    if (failure)
+        publish(session, failure);
+    else
+        rehearsal_start(session, publish);
 }
 
 /* Other requests have run meanwhile, so this one takes its turn again. */

@@ -12,7 +12,7 @@ from support.common import ASSETS, BUILD
 
 from .waiting import scaled
 
-BOOT, RESTORE, PAUSE, RESUME, SNAPSHOT, FORK, CLONE = range(1, 8)
+BOOT, RESTORE, PAUSE, RESUME, SNAPSHOT, FORK, CLONE, CONNECT, ACCEPT, PROBE, RECORD = range(1, 12)
 DONE, FAILED, INCOMING, ENDED = range(100, 104)
 HEADER = struct.Struct("<IHHI")
 CHANNEL_FD = 3
@@ -91,6 +91,10 @@ class Vmm:
         with open(f"/proc/{self.pid}/pagemap", "rb") as pagemap:
             self.call(SNAPSHOT, struct.pack("???", flat, False, False) + b"{}", [file, pagemap])
         return file
+
+    def record_working_set(self, template):
+        with open(f"/proc/{self.pid}/pagemap", "rb") as pagemap:
+            self.call(RECORD, files=[template, pagemap])
 
     def fork(self, count=1, paused=False):
         clones = [Vmm(self.cleanup, nursery=True) for _ in range(count)]

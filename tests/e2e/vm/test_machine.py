@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import struct
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -13,6 +14,7 @@ from harness import BUILD
 from harness.vmm import ENDED, PAUSE, RESUME, Refused, Vmm
 
 CPUS = 2
+WORKING_SET_COUNT_AT = 108  # docs/snapshots.md
 
 
 @pytest.fixture(scope="module")
@@ -208,3 +210,31 @@ def test_avx_registers_survive_a_snapshot_and_a_fork(vmm, initramfs):
     guest = vmm().boot(initramfs, command_line="mode=spin")
     assert greeting(guest)["avx"]
     check_registers_across_copies(vmm, guest, 1)
+
+
+def copied_kib(guest):
+    return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{guest.pid}/status").read_text())[1])
+
+
+def test_a_working_set_is_mapped_when_the_guest_first_runs(vmm, template):
+    flat = vmm().restore(template, paused=True).snapshot(flat=True)
+    rehearsed = vmm().restore(flat, paused=True)
+    before = copied_kib(rehearsed)
+    rehearsed.call(RESUME)
+    ticks(rehearsed)
+    rehearsed.record_working_set(flat)
+    written = copied_kib(rehearsed) - before
+    rehearsed.stop()
+
+    guest = vmm().restore(flat, paused=True)
+    before = copied_kib(guest)
+    guest.call(RESUME)
+    assert copied_kib(guest) - before > written / 2 > 0
+    ticks(guest)
+
+
+def test_snapshot_create_gives_a_template_a_working_set(carrel, base_template):
+    carrel("snapshot", "verify", carrel.add_template(base_template))
+    with open(base_template, "rb") as file:
+        (runs,) = struct.unpack_from("<I", file.read(4096), WORKING_SET_COUNT_AT)
+    assert runs > 0
