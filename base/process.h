@@ -6,12 +6,12 @@
 #include "base/error.h"
 
 struct process_plan {
-    const char *path;  /* searched for in the caller's PATH unless it holds a slash */
-    char *const *argv; /* NULL: the path alone */
-    char *const *envp; /* NULL: empty */
-    const int *fds;    /* become descriptors 0, 1, 2, ...; -1 is /dev/null. No other is passed. */
-    size_t fd_count;   /* at most 16 */
-    uid_t user;        /* unless 0, its user and its only group; that takes root */
+    const char *path;   /* searched for in the caller's PATH unless it holds a slash */
+    char *const *argv;  /* NULL: the path alone */
+    char *const *envp;  /* NULL: empty */
+    const int *fds;     /* become descriptors 0, 1, 2, ...; -1 is /dev/null. No other is passed. */
+    size_t fd_count;    /* at most 16 */
+    uid_t user;         /* unless 0, its user and its only group; that takes root */
     const char *cgroup; /* the cgroup.procs file to join, or NULL */
 };
 

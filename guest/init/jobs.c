@@ -192,7 +192,11 @@ static int spawn(struct job *job, const struct message *message)
     char **own = environ;
     environ = variables;
     struct error ignored;
-    struct process_plan plan = {.path = strings[1], .argv = strings + 1, .envp = variables, .fds = (int[]){in, out, errors}, .fd_count = 3};
+    struct process_plan plan = {.path = strings[1],
+                                .argv = strings + 1,
+                                .envp = variables,
+                                .fds = (int[]){in, out, errors},
+                                .fd_count = 3};
     job->pid = process_spawn(&plan, &ignored);
     int failure = job->pid < 0 ? errno : 0;
     environ = own;

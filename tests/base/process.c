@@ -13,8 +13,10 @@ Test(process, a_child_gets_only_the_descriptors_and_variables_named)
     AUTO_CLOSE int leaky = fcntl(ends[1], F_DUPFD, 9);
     setenv("SECRET", "x", 1);
     char script[] = "echo \"[$SECRET]\"; test -e /proc/$$/fd/9 && echo leaked; exit 3";
-    struct process_plan plan = {.path = "sh", .argv = (char *[]){"sh", "-c", script, NULL}, .fds =
-                                (int[]){-1, ends[1]}, .fd_count = 2};
+    struct process_plan plan = {.path = "sh",
+                                .argv = (char *[]){"sh", "-c", script, NULL},
+                                .fds = (int[]){-1, ends[1]},
+                                .fd_count = 2};
     pid_t pid = process_spawn(&plan, &err);
     fd_close(&leaky);
     close(ends[1]);

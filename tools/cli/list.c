@@ -25,10 +25,10 @@ static void add_row(struct listing *listing, json_t *session, const char *branch
     uint64_t own = (uint64_t)json_integer_at(session, "private_bytes", 0);
     struct size_text private = units_show_size(own);
     json_array_append(listing->ordered, session);
-    json_array_append_new(listing->rows,
-                          json_pack("[s s s? s? s s s?]", name, state,
-                                    json_text_at(session, "image", NULL),
-                                    json_text_at(session, "template", NULL), cpus, memory.text, own ? private.text : NULL));
+    json_array_append_new(listing->rows, json_pack("[s s s? s? s s s?]", name, state,
+                                                   json_text_at(session, "image", NULL),
+                                                   json_text_at(session, "template", NULL), cpus,
+                                                   memory.text, own ? private.text : NULL));
 }
 
 /* Adds a session and then its forks. Names can be used again, so parentage may even form a ring. */

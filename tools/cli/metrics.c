@@ -13,14 +13,18 @@ struct metric {
 
 static const struct metric metrics[] = {
     {"memory_bytes", "gauge", "The guest's memory size.", NULL, "memory", 1},
-    {"private_bytes", "gauge", "Memory that its VMM has written and shares with no other.", NULL, "private_bytes", 1},
-    {"cpu_seconds_total", "counter", "Processor time of its VMM, since that started.", NULL, "cpu_ns", 1e-9},
+    {"private_bytes", "gauge", "Memory that its VMM has written and shares with no other.", NULL,
+     "private_bytes", 1},
+    {"cpu_seconds_total", "counter", "Processor time of its VMM, since that started.", NULL,
+     "cpu_ns", 1e-9},
     {"connections", "gauge", "Open connections through the gateway.", "network", "connections", 1},
     {"blocked_total", "counter", "Connections and requests refused.", "network", "blocked", 1},
-    {"budget_remaining_bits", "gauge", "What its fork tree may still learn.", "budget", "remaining", 1},
+    {"budget_remaining_bits", "gauge", "What its fork tree may still learn.", "budget", "remaining",
+     1},
 };
 
-static const char *const states[] = {"starting", "running", "paused", "idle", "suspended", "unresponsive", "damaged"};
+static const char *const states[] = {"starting",  "running",      "paused", "idle",
+                                     "suspended", "unresponsive", "damaged"};
 
 static int collect(void *tenants, const struct store *store)
 {
@@ -32,7 +36,8 @@ static void print_counts(const char *tenant, const json_t *sessions)
     for (size_t i = 0; i < COUNT_OF(states); i++) {
         size_t count = 0;
         for (size_t at = 0; at < json_array_size(sessions); at++)
-            count += strcmp(json_text_at(json_array_get(sessions, at), "state", ""), states[i]) == 0;
+            count +=
+                strcmp(json_text_at(json_array_get(sessions, at), "state", ""), states[i]) == 0;
         printf("carrel_sessions{tenant=\"%s\",state=\"%s\"} %zu\n", tenant, states[i], count);
     }
 }

@@ -52,7 +52,8 @@ static void close_all_but(const int *kept, size_t count)
     }
 }
 
-static int run_detached(const struct tree_plan *plan, struct listeners *listeners, struct error *err)
+static int run_detached(const struct tree_plan *plan, struct listeners *listeners,
+                        struct error *err)
 {
     int ends[2];
     pid_t pid = pipe2(ends, O_CLOEXEC) ? -1 : fork();
@@ -98,7 +99,8 @@ static int open_events(const char *path, int *fd, struct error *err)
     return 0;
 }
 
-static int start(const struct invocation *call, const char *resume, bool detached, struct error *err)
+static int start(const struct invocation *call, const char *resume, bool detached,
+                 struct error *err)
 {
     struct listeners listeners = {-1, -1};
     if ((resume && name_check("session", resume, err)) ||
@@ -110,8 +112,13 @@ static int start(const struct invocation *call, const char *resume, bool detache
     if (!spec || (call->guest_command && !(command = guest_arguments(call, err))) ||
         open_events(flag_value(call, "events"), &events, err))
         return -1;
-    struct tree_plan plan = {.spec = spec, .resume = resume, .command = command, .detached = detached,
-                             .events = events, .ready = on_ready, .context = &listeners};
+    struct tree_plan plan = {.spec = spec,
+                             .resume = resume,
+                             .command = command,
+                             .detached = detached,
+                             .events = events,
+                             .ready = on_ready,
+                             .context = &listeners};
     return detached ? run_detached(&plan, &listeners, err) : tree_run(&plan);
 }
 

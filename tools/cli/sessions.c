@@ -41,7 +41,9 @@ static json_t *private_bytes(int64_t pid)
     struct error ignored;
     AUTO_BUFFER struct buffer text = {0};
     AUTO_FREE char *path = alloc_format("/proc/%lld/smaps_rollup", (long long)pid);
-    const char *line = file_read(AT_FDCWD, path, 16 * KIB, &text, &ignored) ? NULL : strstr((char *)text.data, label);
+    const char *line = file_read(AT_FDCWD, path, 16 * KIB, &text, &ignored)
+                           ? NULL
+                           : strstr((char *)text.data, label);
     return line ? json_integer(strtoll(line + strlen(label), NULL, 10) * 1024) : json_null();
 }
 
@@ -59,7 +61,8 @@ json_t *session_describe(const struct store *store, const char *id, struct error
         return json_pack("{ss ss ss sn}", "id", id, "tenant", store->tenant, "state",
                          "unresponsive", "parent");
     if (strcmp(json_text_at(session, "state", "ending"), "ending") != 0) {
-        json_object_set_new(session, "private_bytes", private_bytes(json_integer_at(session, "vmm_pid", 0)));
+        json_object_set_new(session, "private_bytes",
+                            private_bytes(json_integer_at(session, "vmm_pid", 0)));
         return json_incref(session);
     }
     error_set(err, "session '%s' has ended", id);

@@ -89,7 +89,8 @@ static int check_for_tenant(const struct store *home, json_t *spec, const char *
         return -1;
     struct store store = store_beside(home, name);
     AUTO_TENANT struct tenant tenant;
-    if (tenant_load(&tenant, &store, err) || (tenant.ceiling && ceiling_complete(tenant.ceiling, spec, err)) ||
+    if (tenant_load(&tenant, &store, err) ||
+        (tenant.ceiling && ceiling_complete(tenant.ceiling, spec, err)) ||
         spec_check(spec, directory, err))
         return -1;
     return tenant.ceiling ? ceiling_admit(tenant.ceiling, spec, err) : 0;

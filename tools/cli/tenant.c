@@ -26,7 +26,8 @@ static int read_key(const char *path, struct buffer *key, struct error *err)
     if (path && file_read(AT_FDCWD, path, KIB, key, err))
         return -1;
     if (path && key->length != TENANT_KEY_SIZE)
-        return error_set(err, "--key: '%s' must hold exactly %d random bytes", path, TENANT_KEY_SIZE);
+        return error_set(err, "--key: '%s' must hold exactly %d random bytes", path,
+                         TENANT_KEY_SIZE);
     return 0;
 }
 
@@ -47,11 +48,13 @@ static int create(struct invocation *call, struct error *err)
         read_sharing(flag_value(call, "sharing"), &tenant.sharing, err) ||
         read_key(flag_value(call, "key"), &key, err) ||
         read_ceiling(flag_value(call, "ceiling"), &tenant.ceiling, err) ||
-        (flag_given(call, "uid") && units_parse_count(flag_value(call, "uid"), 0, INT32_MAX, &user, err)))
+        (flag_given(call, "uid") &&
+         units_parse_count(flag_value(call, "uid"), 0, INT32_MAX, &user, err)))
         return CLI_BAD_USAGE;
     tenant.user = (uid_t)user;
     struct store store = store_beside(&call->store, call->arguments[0]);
-    return tenant_create(&store, &tenant, key.data, geteuid() == 0 && !flag_given(call, "uid"), err);
+    return tenant_create(&store, &tenant, key.data, geteuid() == 0 && !flag_given(call, "uid"),
+                         err);
 }
 
 static int describe(void *list, const struct store *store)
@@ -59,10 +62,12 @@ static int describe(void *list, const struct store *store)
     struct error err;
     AUTO_TENANT struct tenant tenant;
     if (tenant_load(&tenant, store, &err))
-        return json_array_append_new(list, json_pack("{ss ss}", "name", store->tenant, "error", err.text));
-    return json_array_append_new(list, json_pack("{ss ss so? sO?}", "name", store->tenant, "sharing",
-                                                 sharing_names[tenant.sharing], "uid",
-                                                 tenant.user ? json_integer(tenant.user) : NULL, "ceiling", tenant.ceiling));
+        return json_array_append_new(
+            list, json_pack("{ss ss}", "name", store->tenant, "error", err.text));
+    return json_array_append_new(list, json_pack("{ss ss so? sO?}", "name", store->tenant,
+                                                 "sharing", sharing_names[tenant.sharing], "uid",
+                                                 tenant.user ? json_integer(tenant.user) : NULL,
+                                                 "ceiling", tenant.ceiling));
 }
 
 static int list(struct invocation *call, UNUSED struct error *err)
@@ -74,10 +79,11 @@ static int list(struct invocation *call, UNUSED struct error *err)
     const json_t *tenant;
     json_array_foreach(tenants, index, tenant) {
         long long user = json_integer_at(tenant, "uid", 0);
-        json_array_append_new(rows, json_pack("[s s o? s]", json_text_at(tenant, "name", ""),
-                                              json_text_at(tenant, "sharing", "damaged"),
-                                              user ? json_sprintf("%lld", user) : NULL,
-                                              json_is_object(json_object_get(tenant, "ceiling")) ? "yes" : "no"));
+        json_array_append_new(
+            rows, json_pack("[s s o? s]", json_text_at(tenant, "name", ""),
+                            json_text_at(tenant, "sharing", "damaged"),
+                            user ? json_sprintf("%lld", user) : NULL,
+                            json_is_object(json_object_get(tenant, "ceiling")) ? "yes" : "no"));
     }
     print_listing(call, tenants, rows);
     return 0;
@@ -109,7 +115,11 @@ const struct command tenant_commands[] = {
         .max_arguments = 1,
         .run = create,
     },
-    {.name = "tenant ls", .usage = "", .summary = "List the tenants", .flags = json_flag, .run = list},
+    {.name = "tenant ls",
+     .usage = "",
+     .summary = "List the tenants",
+     .flags = json_flag,
+     .run = list},
     {
         .name = "tenant rm",
         .usage = "NAME",

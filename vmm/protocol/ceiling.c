@@ -37,9 +37,10 @@ static const char *const services[] = {"qmodel", "upstream_proxy", "store", "ker
 /* A spec may have any of the ceiling's members. */
 static const char *const maps[] = {"vsock", "uploads"};
 /* These describe one run, so they bound nothing. */
-static const char *const meaningless[] = {"tenant", "name",    "image",      "from",       "env",
-                                          "trust",  "volumes", "idle_after", "on_exit",    "agent_forks",
-                                          "copy_masked", "read_only_allow", "hold_cookies"};
+static const char *const meaningless[] = {
+    "tenant",      "name",       "image",   "from",        "env",         "trust",
+    "volumes",     "idle_after", "on_exit", "agent_forks", "copy_masked", "read_only_allow",
+    "hold_cookies"};
 
 int ceiling_check(json_t *ceiling, const char *directory, struct error *err)
 {
@@ -90,7 +91,8 @@ int ceiling_complete(const json_t *ceiling, json_t *spec, struct error *err)
     }
     json_array_foreach(json_object_get(spec, "trust"), index, entry) {
         if (json_object_get(entry, "untrusted_file"))
-            return error_set(err, "trust[%zu]: under a ceiling, list the selectors in the spec", index);
+            return error_set(err, "trust[%zu]: under a ceiling, list the selectors in the spec",
+                             index);
     }
     return 0;
 }
@@ -132,13 +134,15 @@ static bool has_port(const json_t *rule, int64_t port)
 static bool rule_covers(const json_t *wide, const json_t *narrow)
 {
     const char *host = json_text_at(narrow, "host", "");
-    if (!host_match(json_text_at(wide, "host", ""), host) || !has_port(wide, json_integer_at(narrow, "port", 0)) ||
+    if (!host_match(json_text_at(wide, "host", ""), host) ||
+        !has_port(wide, json_integer_at(narrow, "port", 0)) ||
         !have_same(wide, narrow, "connect_to") || !have_same(wide, narrow, "ca_file") ||
         (json_true_at(wide, "inspect") && !json_true_at(narrow, "inspect")))
         return false;
     const json_t *methods = json_object_get(narrow, "methods");
     const json_t *paths = json_object_get(narrow, "paths");
-    bool covered = (methods || !json_object_get(wide, "methods")) && (paths || !json_object_get(wide, "paths"));
+    bool covered = (methods || !json_object_get(wide, "methods")) &&
+                   (paths || !json_object_get(wide, "paths"));
     for (size_t i = 0; i < json_array_size(methods) && json_object_get(wide, "methods"); i++)
         covered &= is_member(json_array_get(methods, i), json_object_get(wide, "methods"));
     for (size_t i = 0; i < json_array_size(paths); i++)
@@ -148,7 +152,8 @@ static bool rule_covers(const json_t *wide, const json_t *narrow)
 
 static bool overlap_in_port(const json_t *one, const json_t *other)
 {
-    return has_port(one, json_integer_at(other, "port", 0)) || has_port(other, json_integer_at(one, "port", 0));
+    return has_port(one, json_integer_at(other, "port", 0)) ||
+           has_port(other, json_integer_at(one, "port", 0));
 }
 
 /* For any host only the most specific rules count, in the ceiling as in a spec. So `rule` has to
@@ -163,7 +168,8 @@ static bool keeps_within(const json_t *wide_rules, const json_t *rule, const cha
     size_t index;
     const json_t *wide;
     json_array_foreach(wide_rules, index, wide) {
-        size_t match = overlap_in_port(wide, rule) ? host_match(json_text_at(wide, "host", ""), host) : 0;
+        size_t match =
+            overlap_in_port(wide, rule) ? host_match(json_text_at(wide, "host", ""), host) : 0;
         covered &= match <= best;
         best = MAX(best, match);
         covered |= match == best && rule_covers(wide, applied);
@@ -178,7 +184,8 @@ static bool is_left_to(const json_t *rules, const json_t *rule, const char *host
     size_t index;
     const json_t *other;
     json_array_foreach(rules, index, other) {
-        if (match && has_port(other, port) && host_match(json_text_at(other, "host", ""), host) > match)
+        if (match && has_port(other, port) &&
+            host_match(json_text_at(other, "host", ""), host) > match)
             return false;
     }
     return match > 0;
@@ -224,7 +231,9 @@ static int admit_host_access(const json_t *ceiling, const json_t *spec, struct e
         if (!is_member(value, json_object_get(ceiling, "credentials")))
             return error_set(err, "credential %s", json_text_at(value, "name", ""));
     }
-    return strchr(json_text_at(spec, "image", ""), '/') ? error_set(err, "an image given by its path") : 0;
+    return strchr(json_text_at(spec, "image", ""), '/')
+               ? error_set(err, "an image given by its path")
+               : 0;
 }
 
 static int openness(const json_t *spec)
@@ -239,9 +248,11 @@ static int find_excess(const json_t *ceiling, const json_t *spec, struct error *
 {
     for (const struct bound *bound = bounds; bound < bounds + COUNT_OF(bounds); bound++) {
         if (amount(spec, bound) > amount(ceiling, bound))
-            return error_set(err, "%s%s%s", bound->within ? bound->within : "", bound->within ? "." : "", bound->key);
+            return error_set(err, "%s%s%s", bound->within ? bound->within : "",
+                             bound->within ? "." : "", bound->key);
     }
-    if (json_true_at(holder(ceiling, "limits"), "required") && !json_true_at(holder(spec, "limits"), "required"))
+    if (json_true_at(holder(ceiling, "limits"), "required") &&
+        !json_true_at(holder(spec, "limits"), "required"))
         return error_set(err, "limits.required");
     if (openness(spec) > openness(ceiling))
         return error_set(err, "disclosure \"%s\"", json_text_at(spec, "disclosure", "masked"));
@@ -253,7 +264,8 @@ int ceiling_admit(const json_t *ceiling, const json_t *spec, struct error *err)
     struct error what;
     if (find_excess(ceiling, spec, &what))
         return error_set(err, "%s goes beyond the tenant's ceiling", what.text);
-    return ceiling_admit_machine(ceiling, (uint32_t)json_integer_at(spec, "cpus", 0), field_size(spec, "memory", 0), err);
+    return ceiling_admit_machine(ceiling, (uint32_t)json_integer_at(spec, "cpus", 0),
+                                 field_size(spec, "memory", 0), err);
 }
 
 int ceiling_admit_machine(const json_t *ceiling, uint32_t cpus, uint64_t memory, struct error *err)

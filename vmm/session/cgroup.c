@@ -54,11 +54,13 @@ static int enable(const char *parent, const char *controller, struct error *err)
     AUTO_FREE char *aside = alloc_format("%s/supervisor", parent);
     struct error ignored;
     mkdir(aside, 0755);
-    if (put(aside, "cgroup.procs", "0", &ignored) == 0 && put(parent, "cgroup.subtree_control", change, err) == 0)
+    if (put(aside, "cgroup.procs", "0", &ignored) == 0 &&
+        put(parent, "cgroup.subtree_control", change, err) == 0)
         return 0;
     put(parent, "cgroup.procs", "0", &ignored);
     rmdir(aside);
-    return error_set(err, "other processes are in %s; set CARREL_CGROUP to a delegated one", parent);
+    return error_set(err, "other processes are in %s; set CARREL_CGROUP to a delegated one",
+                     parent);
 }
 
 /* The kernel throttles whole disks, not partitions. */
@@ -70,8 +72,10 @@ static char *disk_setting(const char *path, uint64_t rate)
     AUTO_FREE char *device = alloc_format("%u:%u", major(status.st_dev), minor(status.st_dev));
     AUTO_FREE char *above = alloc_format("/sys/dev/block/%s/../dev", device);
     AUTO_BUFFER struct buffer whole = {0};
-    const char *disk = file_read(AT_FDCWD, above, 64, &whole, &ignored) ? device : (char *)whole.data;
-    return alloc_format("%.*s rbps=%" PRIu64 " wbps=%" PRIu64, (int)strcspn(disk, "\n"), disk, rate, rate);
+    const char *disk =
+        file_read(AT_FDCWD, above, 64, &whole, &ignored) ? device : (char *)whole.data;
+    return alloc_format("%.*s rbps=%" PRIu64 " wbps=%" PRIu64, (int)strcspn(disk, "\n"), disk, rate,
+                        rate);
 }
 
 static int apply(const struct cgroup *cgroup, const char *parent, const json_t *limits,
@@ -81,7 +85,9 @@ static int apply(const struct cgroup *cgroup, const char *parent, const json_t *
     AUTO_FREE char *value = NULL;
     if (strcmp(key, "cpu") == 0) {
         controller = "cpu";
-        value = alloc_format("%.0f %d", json_number_value(json_object_get(limits, key)) * CPU_PERIOD_US, CPU_PERIOD_US);
+        value =
+            alloc_format("%.0f %d", json_number_value(json_object_get(limits, key)) * CPU_PERIOD_US,
+                         CPU_PERIOD_US);
     } else if (strcmp(key, "disk_rate") == 0) {
         value = disk_setting(disk, field_size(limits, key, 0));
     } else {
@@ -95,7 +101,8 @@ static int apply(const struct cgroup *cgroup, const char *parent, const json_t *
 /* Only an empty cgroup can be removed, and one whose supervisor lives may be between helpers. */
 static int remove_if_orphaned(void *parent, const char *name)
 {
-    long pid = strncmp(name, PREFIX, strlen(PREFIX)) == 0 ? strtol(name + strlen(PREFIX), NULL, 10) : 0;
+    long pid =
+        strncmp(name, PREFIX, strlen(PREFIX)) == 0 ? strtol(name + strlen(PREFIX), NULL, 10) : 0;
     AUTO_FREE char *path = alloc_format("%s/%s", (char *)parent, name);
     if (pid > 0 && (pid == getpid() || (kill((pid_t)pid, 0) && errno == ESRCH)))
         rmdir(path);
@@ -121,7 +128,8 @@ void cgroup_make(struct cgroup *cgroup, const json_t *limits, const char *disk)
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (!json_object_get(limits, keys[i]))
             continue;
-        if ((!parent && !(parent = find_parent(&err))) || (!cgroup->path && make(cgroup, parent, &err)) ||
+        if ((!parent && !(parent = find_parent(&err))) ||
+            (!cgroup->path && make(cgroup, parent, &err)) ||
             apply(cgroup, parent, limits, keys[i], disk, &err))
             json_object_set_new(cgroup->unenforced, keys[i], json_string(err.text));
         else if (!cgroup->procs)
@@ -136,7 +144,8 @@ bool cgroup_ran_out_of_memory(const struct cgroup *cgroup)
     struct error ignored;
     AUTO_BUFFER struct buffer events = {0};
     AUTO_FREE char *path = alloc_format("%s/memory.events", cgroup->path);
-    return file_read(AT_FDCWD, path, 4 * KIB, &events, &ignored) == 0 && !strstr((char *)events.data, "oom_kill 0\n");
+    return file_read(AT_FDCWD, path, 4 * KIB, &events, &ignored) == 0 &&
+           !strstr((char *)events.data, "oom_kill 0\n");
 }
 
 void cgroup_remove(struct cgroup *cgroup)

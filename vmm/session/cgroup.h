@@ -7,8 +7,8 @@
 #include "vmm/protocol/json.h"
 
 struct cgroup {
-    char *path;  /* NULL if none was made */
-    char *procs; /* for process_plan.cgroup */
+    char *path;         /* NULL if none was made */
+    char *procs;        /* for process_plan.cgroup */
     json_t *unenforced; /* each limit that does not hold, and why */
 };
 

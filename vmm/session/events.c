@@ -11,8 +11,9 @@
 #include "base/file.h"
 #include "base/log.h"
 
-static const char *const life_events[] = {"start", "resume",   "ready",    "fork",    "promote", "pause", "idle",
-                                          "wake",  "snapshot", "rollback", "suspend", "end",     "exit"};
+static const char *const life_events[] = {"start",   "resume", "ready", "fork",     "promote",
+                                          "pause",   "idle",   "wake",  "snapshot", "rollback",
+                                          "suspend", "end",    "exit"};
 
 static void notify_systemd(const char *text)
 {
@@ -32,7 +33,8 @@ static void notify_systemd(const char *text)
 void events_ready(struct session *session)
 {
     const struct tree_plan *plan = session->tree->plan;
-    AUTO_FREE char *text = alloc_format("READY=1\nMAINPID=%d\nSTATUS=session %s\n", getpid(), session->id);
+    AUTO_FREE char *text =
+        alloc_format("READY=1\nMAINPID=%d\nSTATUS=session %s\n", getpid(), session->id);
     notify_systemd(text);
     events_emit(session->tree, session, "ready", NULL);
     if (plan->ready)

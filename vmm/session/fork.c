@@ -180,7 +180,8 @@ static int begin(struct fork_batch *batch, struct error *err)
         if (add_fork(batch, err))
             return -1;
     }
-    if (tenancy_admit_sessions(batch->parent->tree, err) || socket_pair(SOCK_STREAM, &ours, &theirs, err))
+    if (tenancy_admit_sessions(batch->parent->tree, err) ||
+        socket_pair(SOCK_STREAM, &ours, &theirs, err))
         return -1;
     batch->nursery = channel_new(batch->parent->tree->loop, ours, 0, &ops, NULL);
     vm_request(batch->parent->vm,

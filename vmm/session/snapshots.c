@@ -4,8 +4,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "vmm/session/core.h"
-#include "vmm/session/tenancy.h"
 #include "vmm/session/rehearsal.h"
+#include "vmm/session/tenancy.h"
 #include "vmm/session/vm.h"
 
 static const char *const waits[] = {"browser", NULL};

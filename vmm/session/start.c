@@ -9,9 +9,9 @@
 #include "vmm/session/core.h"
 #include "vmm/session/events.h"
 #include "vmm/session/kvm_check.h"
-#include "vmm/session/tenancy.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/store/volume.h"
+#include "vmm/session/tenancy.h"
 #include "vmm/session/vm.h"
 
 #define DEFAULT_IMAGE "base"
@@ -310,7 +310,8 @@ int session_start_first(struct tree *tree, struct error *err)
     AUTO_JSON json_t *record = NULL;
     AUTO_ORIGIN struct origin origin = ORIGIN_NONE;
     if (find_record(tree, id, directory, &record, err) ||
-        open_origin(&origin, tree, directory, record, err) || tenancy_admit_machine(tree, &origin, err) || tenancy_admit_sessions(tree, err) ||
+        open_origin(&origin, tree, directory, record, err) ||
+        tenancy_admit_machine(tree, &origin, err) || tenancy_admit_sessions(tree, err) ||
         (tree->kvm = kvm_open(&tree->store, err)) < 0 || hold_volumes(tree, id, record, err) ||
         start_parts(tree, record, err)) {
         claim_release(&tree->store, id, directory);

@@ -25,7 +25,8 @@ int tenancy_begin(struct tree *tree, struct error *err)
         tenant_take_host(&tree->store, &tree->tenant, &tree->host_lock, err))
         return -1;
     if (tree->tenant.user && geteuid() != 0)
-        return error_set(err, "tenant '%s' has a user id of its own, which takes root", tree->store.tenant);
+        return error_set(err, "tenant '%s' has a user id of its own, which takes root",
+                         tree->store.tenant);
     return apply_limits(tree, err);
 }
 
@@ -50,6 +51,7 @@ int tenancy_admit_sessions(const struct tree *tree, struct error *err)
     if (no_claims < 0)
         return error_errno(err, "cannot count the tenant's sessions");
     if (claims_count(no_claims) > (size_t)most)
-        return error_set(err, "more than %lld sessions go beyond the tenant's ceiling", (long long)most);
+        return error_set(err, "more than %lld sessions go beyond the tenant's ceiling",
+                         (long long)most);
     return 0;
 }

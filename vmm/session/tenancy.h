@@ -9,5 +9,6 @@ int tenancy_begin(struct tree *tree, struct error *err);
 void tenancy_end(struct tree *tree);
 
 int tenancy_admit_machine(const struct tree *tree, const struct origin *origin, struct error *err);
-/* Call once the new sessions have been claimed, so that two supervisors cannot both take the last. */
+/* Call once the new sessions have been claimed, so that two supervisors cannot both take the last.
+ */
 int tenancy_admit_sessions(const struct tree *tree, struct error *err);

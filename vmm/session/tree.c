@@ -15,8 +15,8 @@
 #include "vmm/session/core.h"
 #include "vmm/session/events.h"
 #include "vmm/session/notes.h"
-#include "vmm/session/tenancy.h"
 #include "vmm/session/store/claim.h"
+#include "vmm/session/tenancy.h"
 
 void tree_log(struct tree *tree, const char *format, ...)
 {
@@ -130,8 +130,8 @@ static int become_supervisor(struct tree *tree, struct error *err)
 static int open_tree(struct tree *tree, struct error *err)
 {
     if (store_open(&tree->store, tree->spec.tenant, err) || !(tree->loop = loop_new(err)) ||
-        !(tree->notes = notes_new(tree->loop, err)) || become_supervisor(tree, err) || tenancy_begin(tree, err) ||
-        random_fill(&tree->next_job, sizeof(tree->next_job), err))
+        !(tree->notes = notes_new(tree->loop, err)) || become_supervisor(tree, err) ||
+        tenancy_begin(tree, err) || random_fill(&tree->next_job, sizeof(tree->next_job), err))
         return -1;
     tree->environment = json_pack("{ss ss ss}", "PATH",
                                   "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -166,7 +166,8 @@ static void free_tree(struct tree *tree)
 
 int tree_run(const struct tree_plan *plan)
 {
-    struct tree tree = {.plan = plan, .spec = spec_from(plan->spec), .host_lock = -1, .kvm = -1, .signals = -1};
+    struct tree tree = {
+        .plan = plan, .spec = spec_from(plan->spec), .host_lock = -1, .kvm = -1, .signals = -1};
     TAILQ_INIT(&tree.sessions);
     struct error err;
     if (open_tree(&tree, &err)) {

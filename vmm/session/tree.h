@@ -50,7 +50,7 @@ struct tree_plan {
     const char *resume; /* the suspended session to wake, or NULL */
     json_t *command;    /* the arguments of the main command, or NULL */
     bool detached;      /* the command's output goes to the session's log, and it gets no input */
-    int events; /* a descriptor for events.h, or -1 */
+    int events;         /* a descriptor for events.h, or -1 */
     void (*ready)(void *context, const char *id); /* optional: the first session serves requests */
     void *context;
 };
@@ -64,7 +64,7 @@ void tree_log(struct tree *tree, const char *format, ...) PRINTF(2, 3);
 
 /* Starts a helper as the tenant's user, within the tree's limits. */
 struct child *tree_spawn_helper(struct tree *tree, struct process_plan plan, child_exited *exited,
- void *context, struct error *err);
+                                void *context, struct error *err);
 
 /* Starts the helper `name` with an empty environment. What it writes to stderr goes to tree_log();
  * its descriptor 3 is the other end of the stream socket left in *channel. */

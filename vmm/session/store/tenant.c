@@ -40,10 +40,11 @@ int tenant_load(struct tenant *tenant, const struct store *store, struct error *
     AUTO_JSON json_t *settings = json_parse(text.data, text.length, err);
     if (!settings || fields_check(settings, "", settings_fields, err))
         return error_wrap(err, "%s", path);
-    *tenant = (struct tenant){.created = true,
-                              .sharing = (enum sharing)field_choice(settings, "sharing", sharing_names),
-                              .user = (uid_t)json_integer_at(settings, "uid", 0),
-                              .ceiling = json_incref(json_object_get(settings, "ceiling"))};
+    *tenant =
+        (struct tenant){.created = true,
+                        .sharing = (enum sharing)field_choice(settings, "sharing", sharing_names),
+                        .user = (uid_t)json_integer_at(settings, "uid", 0),
+                        .ceiling = json_incref(json_object_get(settings, "ceiling"))};
     return 0;
 }
 
@@ -73,10 +74,12 @@ int tenant_each(const struct store *store, int (*visit)(void *context, const str
                 void *context)
 {
     AUTO_FREE char *path = alloc_format("%s/tenants", store->home);
-    return directory_each(AT_FDCWD, path, visit_tenant, &(struct tenant_walk){store, visit, context});
+    return directory_each(AT_FDCWD, path, visit_tenant,
+                          &(struct tenant_walk){store, visit, context});
 }
 
-static int publish_new(int directory, const char *name, const void *data, size_t length, struct error *err)
+static int publish_new(int directory, const char *name, const void *data, size_t length,
+                       struct error *err)
 {
     AUTO_CLOSE int draft = file_draft(directory, err);
     if (draft < 0)
@@ -87,14 +90,16 @@ static int publish_new(int directory, const char *name, const void *data, size_t
 }
 
 /* Of two processes that make the key at once, both use the first to be published. */
-static int settle_key(const struct store *store, const uint8_t *wanted, uint8_t key[TENANT_KEY_SIZE], struct error *err)
+static int settle_key(const struct store *store, const uint8_t *wanted,
+                      uint8_t key[TENANT_KEY_SIZE], struct error *err)
 {
     AUTO_CLOSE int directory = store_directory(store, "", err);
     if (directory < 0)
         return -1;
     if (faccessat(directory, KEY_FILE, F_OK, 0) &&
         (random_fill(key, TENANT_KEY_SIZE, err) ||
-         (publish_new(directory, KEY_FILE, wanted ? wanted : key, TENANT_KEY_SIZE, err) && errno != EEXIST)))
+         (publish_new(directory, KEY_FILE, wanted ? wanted : key, TENANT_KEY_SIZE, err) &&
+          errno != EEXIST)))
         return -1;
     AUTO_CLOSE int fd = openat(directory, KEY_FILE, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || fd_read_at(fd, key, TENANT_KEY_SIZE, 0))
@@ -145,14 +150,15 @@ int tenant_create(const struct store *store, struct tenant *tenant, const uint8_
         return error_set(err, "another tenant has the user id %u", tenant->user);
     if (pick_user)
         tenant->user = search.highest + 1;
-    if (tenant->sharing == SHARING_SILO && publish_new(home, HOST_FILE, "", 0, err) && errno != EEXIST)
+    if (tenant->sharing == SHARING_SILO && publish_new(home, HOST_FILE, "", 0, err) &&
+        errno != EEXIST)
         return -1;
 
     uint8_t settled[TENANT_KEY_SIZE];
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_JSON json_t *settings =
-        json_pack("{si ss sI sO*}", "format", TENANT_FORMAT, "sharing", sharing_names[tenant->sharing],
-                  "uid", (json_int_t)tenant->user, "ceiling", tenant->ceiling);
+    AUTO_JSON json_t *settings = json_pack("{si ss sI sO*}", "format", TENANT_FORMAT, "sharing",
+                                           sharing_names[tenant->sharing], "uid",
+                                           (json_int_t)tenant->user, "ceiling", tenant->ceiling);
     json_append(&text, settings);
     AUTO_CLOSE int directory = store_directory(store, "", err);
     if (directory < 0 || settle_key(store, key, settled, err))
@@ -187,9 +193,11 @@ int tenant_remove(const struct store *store, struct error *err)
     if (claims_count(no_claims) > 0)
         return error_set(err, "tenant '%s' has running sessions; stop them first", store->tenant);
     struct removal removal = {store, err};
-    if (strcmp(store->tenant, POOL_TENANT) == 0 && store_each(store, STORE_SNAPSHOTS, remove_snapshot, &removal))
+    if (strcmp(store->tenant, POOL_TENANT) == 0 &&
+        store_each(store, STORE_SNAPSHOTS, remove_snapshot, &removal))
         return -1;
-    /* The settings go last, so that a removal that is cut short leaves no state without its ceiling. */
+    /* The settings go last, so that a removal that is cut short leaves no state without its
+     * ceiling. */
     if (directory_each(AT_FDCWD, path, remove_entry, &removal))
         return -1;
     return tree_remove(AT_FDCWD, path, err);
@@ -199,7 +207,8 @@ int tenant_take_host(const struct store *store, const struct tenant *tenant, int
                      struct error *err)
 {
     AUTO_FREE char *path = alloc_format("%s/" HOST_FILE, store->home);
-    AUTO_CLOSE int host = open(path, O_RDWR | O_CLOEXEC | (tenant->sharing == SHARING_SILO ? O_CREAT : 0), 0600);
+    AUTO_CLOSE int host =
+        open(path, O_RDWR | O_CLOEXEC | (tenant->sharing == SHARING_SILO ? O_CREAT : 0), 0600);
     if (host < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot open '%s'", path);
     AUTO_CLOSE int home = lock_home(store, err);
