@@ -35,3 +35,8 @@ int confine_syscalls(const struct syscall_rule *rules, size_t count, enum confin
 int confine_compile(const struct syscall_rule *rules, size_t count, enum confine_refusal refusal,
                     int fd, struct error *err);
 int confine_apply(const void *program, size_t size, struct error *err);
+
+/* All three steps, for a process that uses libcurl: it keeps IP sockets, threads, reading what name
+ * lookup and TLS need (`ca_file` too, unless NULL), and `extra`. It cannot open a Unix socket. */
+int confine_as_web_client(const char *ca_file, const struct syscall_rule *extra, size_t extra_count,
+                          struct error *err);

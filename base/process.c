@@ -116,3 +116,17 @@ void process_describe_end(int status, char *out, size_t size)
     else
         snprintf(out, size, "was killed by signal %d", WTERMSIG(status));
 }
+
+void process_close_all_but(const int *kept, size_t count)
+{
+    unsigned from = STDERR_FILENO + 1;
+    for (;;) {
+        unsigned next = ~0U;
+        for (size_t i = 0; i < count; i++)
+            next = (unsigned)kept[i] >= from ? MIN(next, (unsigned)kept[i]) : next;
+        close_range(from, next - 1, 0);
+        if (next == ~0U)
+            return;
+        from = next + 1;
+    }
+}

@@ -24,3 +24,6 @@ char *process_sibling(const char *name);
 
 /* "exited with status 3" or "was killed by SIGKILL", for a status from waitpid(2). */
 void process_describe_end(int status, char *out, size_t size);
+
+/* After fork(2): closes every descriptor but the standard three and these, which may be -1. */
+void process_close_all_but(const int *kept, size_t count);

@@ -37,21 +37,6 @@ static void on_ready(void *context, const char *id)
     announce(&listeners->caller, id);
 }
 
-/* An inherited pipe or lock would stay open for as long as the session. */
-static void close_all_but(const int *kept, size_t count)
-{
-    unsigned from = STDERR_FILENO + 1;
-    for (;;) {
-        unsigned next = ~0U;
-        for (size_t i = 0; i < count; i++)
-            next = (unsigned)kept[i] >= from ? MIN(next, (unsigned)kept[i]) : next;
-        close_range(from, next - 1, 0);
-        if (next == ~0U)
-            return;
-        from = next + 1;
-    }
-}
-
 static int run_detached(const struct tree_plan *plan, struct listeners *listeners,
                         struct error *err)
 {
@@ -61,7 +46,8 @@ static int run_detached(const struct tree_plan *plan, struct listeners *listener
         return error_errno(err, "cannot start the supervisor");
     if (pid == 0) {
         listeners->caller = ends[1];
-        close_all_but((int[]){listeners->caller, listeners->ready_fd, plan->events}, 3);
+        /* An inherited pipe or lock would stay open for as long as the session. */
+        process_close_all_but((int[]){listeners->caller, listeners->ready_fd, plan->events}, 3);
         setsid();
         return tree_run(plan);
     }
@@ -115,7 +101,7 @@ static int start(const struct invocation *call, const char *resume, bool detache
     struct tree_plan plan = {.spec = spec,
                              .resume = resume,
                              .command = command,
-                             .detached = detached,
+                             .take_over = flag_given(call, "take-over"), .detached = detached,
                              .events = events,
                              .ready = on_ready,
                              .context = &listeners};
@@ -162,6 +148,7 @@ static const struct flag run_flags[] = {
     {"image", "IMAGE", "boot this image (default: base)"},
     {"from", "SNAPSHOT", "start from this snapshot"},
     {"resume", "ID", "wake this suspended session"},
+    {"take-over", NULL, "resume it although the store says that another host, now gone, has it"},
     {"kernel", "FILE", "boot this vmlinux"},
     {"cpus", "N", "1 to 8 (default: 1)"},
     {"memory", "SIZE", "64M to 16G (default: 512M, or 1G for the browser image)"},

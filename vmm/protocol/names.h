@@ -7,3 +7,5 @@
 
 /* Letters, digits, '.', '_' and '-', starting with a letter or digit. `what` is for the error. */
 int name_check(const char *what, const char *name, struct error *err);
+/* Twelve hexadecimal digits. */
+int name_random(char id[NAME_SIZE], struct error *err);

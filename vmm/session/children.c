@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
@@ -35,6 +36,20 @@ struct child *child_spawn(struct children *children, const struct process_plan *
                           child_exited *exited, void *context, struct error *err)
 {
     pid_t pid = process_spawn(plan, err);
+    return pid < 0 ? NULL : add(children, pid, exited, context);
+}
+
+struct child *child_fork(struct children *children, int (*work)(void *context), int kept,
+                         child_exited *exited, void *context, struct error *err)
+{
+    pid_t parent = getpid();
+    pid_t pid = fork();
+    if (pid == 0) {
+        process_close_all_but(&kept, 1);
+        _exit(prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent || work(context));
+    }
+    if (pid < 0)
+        error_errno(err, "cannot start a process");
     return pid < 0 ? NULL : add(children, pid, exited, context);
 }
 

@@ -25,7 +25,6 @@ struct session *tree_find(const struct tree *tree, const char *id);
 
 /* session.c */
 
-int session_random_id(char id[NAME_SIZE], struct error *err);
 /* Takes the claimed `directory`. It is STARTING and busy. After a failure it has been ended. */
 struct session *session_new(struct tree *tree, const char *id, int directory,
                             struct session *parent, bool read_only, struct error *err);

@@ -142,7 +142,7 @@ static int add_fork(struct fork_batch *batch, struct error *err)
     struct session *parent = batch->parent;
     bool read_only = parent->read_only || json_true_at(batch->request->params, "read_only");
     char id[NAME_SIZE];
-    int directory = session_random_id(id, err) ? -1 : claim_take(&parent->tree->store, id, err);
+    int directory = name_random(id, err) ? -1 : claim_take(&parent->tree->store, id, err);
     struct session *fork =
         directory < 0 ? NULL : session_new(parent->tree, id, directory, parent, read_only, err);
     if (!fork)

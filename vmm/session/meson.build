@@ -3,6 +3,7 @@ subdir('audit')
 session_sources = files(
   'cgroup.c',
   'children.c',
+  'custody.c',
   'end.c',
   'events.c',
   'exec.c',
@@ -29,6 +30,7 @@ session_sources = files(
 )
 session_dependencies = [protocol, snapshot, audit]
 subdir('store')
+subdir('remote')
 subdir('ask')
 subdir('page')
 subdir('network')

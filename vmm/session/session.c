@@ -6,9 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "vmm/session/core.h"
+#include "vmm/session/custody.h"
 #include "vmm/session/events.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/vm.h"
@@ -53,15 +52,6 @@ void session_log(struct session *session, const char *format, ...)
     vsnprintf(line, sizeof(line), format, args);
     va_end(args);
     tree_log(session->tree, "%s: %s", session->id, line);
-}
-
-int session_random_id(char id[NAME_SIZE], struct error *err)
-{
-    uint8_t random[6];
-    if (random_fill(random, sizeof(random), err))
-        return -1;
-    text_hex(id, random, sizeof(random));
-    return 0;
 }
 
 bool session_descends_from(const struct session *session, const struct session *ancestor)
@@ -170,7 +160,7 @@ static void proceed(void *context)
 {
     struct session *session = context;
     if (session->state == SESSION_ENDING) {
-        if (session->dying_vms == 0)
+        if (session->dying_vms == 0 && !custody_settle(session))
             session_free(session);
         return;
     }

@@ -69,6 +69,7 @@ struct session {
     LIST_HEAD(, fork_batch) broods; /* its forks in the making, newest first */
     struct fork_batch *birth;       /* while the fork that makes it waits for it */
     struct rollback *rollback;
+    struct custody *custody;
     struct rehearsal *rehearsal;
     struct vm *vm;
     unsigned dying_vms;

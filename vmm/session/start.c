@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "vmm/session/core.h"
+#include "vmm/session/custody.h"
 #include "vmm/session/events.h"
 #include "vmm/session/kvm_check.h"
 #include "vmm/session/store/claim.h"
@@ -266,6 +267,8 @@ static int find_record(const struct tree *tree, const char *id, int directory, j
     if (!suspended && !tree->plan->resume)
         return 0;
     *record = record_load(&tree->store, id, err);
+    if (record_is_stub(*record))
+        return error_set(err, "session '%s' is in a store, and this spec names none", id);
     return *record ? 0 : -1;
 }
 
@@ -274,7 +277,7 @@ static int start_parts(struct tree *tree, const json_t *record, struct error *er
     tree->resumed = record != NULL;
     if (record)
         snprintf(tree->id, sizeof(tree->id), "%s", json_text_at(record, "tree", ""));
-    else if (session_random_id(tree->id, err))
+    else if (name_random(tree->id, err))
         return -1;
     tree->ledger_path = store_path(&tree->store, STORE_LEDGERS, tree->id);
     for (const struct part *const *part = parts; *part; part++) {
@@ -300,7 +303,7 @@ int session_start_first(struct tree *tree, struct error *err)
 {
     char random_id[NAME_SIZE];
     const char *id = tree->plan->resume ? tree->plan->resume : tree->spec.name;
-    if (!id && session_random_id(random_id, err))
+    if (!id && name_random(random_id, err))
         return -1;
     id = id ? id : random_id;
     int directory = claim_take(&tree->store, id, err);
@@ -309,11 +312,12 @@ int session_start_first(struct tree *tree, struct error *err)
 
     AUTO_JSON json_t *record = NULL;
     AUTO_ORIGIN struct origin origin = ORIGIN_NONE;
-    if (find_record(tree, id, directory, &record, err) ||
+    if (custody_take(tree, id, directory, err) || find_record(tree, id, directory, &record, err) ||
         open_origin(&origin, tree, directory, record, err) ||
         tenancy_admit_machine(tree, &origin, err) || tenancy_admit_sessions(tree, err) ||
         (tree->kvm = kvm_open(&tree->store, err)) < 0 || hold_volumes(tree, id, record, err) ||
         start_parts(tree, record, err)) {
+        custody_abandon(tree, id, directory);
         claim_release(&tree->store, id, directory);
         return -1;
     }

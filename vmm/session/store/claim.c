@@ -8,10 +8,22 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/text.h"
 
 #define TREE_LINK "tree"
+#define STORED "stored" /* in place of a memory file's name */
 #define MAX_RECORD_SIZE (32 * MIB)
+
+int record_check(const json_t *record, const char *source, struct error *err)
+{
+    errno = EINVAL;
+    if (json_integer_at(record, "format", 0) > RECORD_FORMAT)
+        return error_set(err, "'%s' was written by a newer Carrel", source);
+    if (name_check("file", json_text_at(record, "memory", ""), err) ||
+        name_check("tree", json_text_at(record, "tree", ""), err) ||
+        !json_is_object(json_object_get(record, "spec")))
+        return error_set(err, "'%s' is damaged", source);
+    return 0;
+}
 
 static json_t *load_at(int directory, const char *path, struct error *err)
 {
@@ -19,16 +31,7 @@ static json_t *load_at(int directory, const char *path, struct error *err)
     if (file_read(directory, path, MAX_RECORD_SIZE, &text, err))
         return NULL;
     AUTO_JSON json_t *record = json_parse(text.data, text.length, err);
-    errno = EINVAL;
-    if (json_integer_at(record, "format", 0) > RECORD_FORMAT)
-        error_set(err, "'%s' was written by a newer Carrel", path);
-    else if (name_check("file", json_text_at(record, "memory", ""), err) ||
-             name_check("tree", json_text_at(record, "tree", ""), err) ||
-             !json_is_object(json_object_get(record, "spec")))
-        error_set(err, "'%s' is damaged", path);
-    else
-        return json_incref(record);
-    return NULL;
+    return record_check(record, path, err) ? NULL : json_incref(record);
 }
 
 bool record_exists(int directory)
@@ -112,6 +115,9 @@ int claim_take(const struct store *store, const char *id, struct error *err)
 
 int claim_join_tree(int directory, const char *tree_id, struct error *err)
 {
+    char now[NAME_SIZE] = {0};
+    if (readlinkat(directory, TREE_LINK, now, sizeof(now) - 1) > 0 && strcmp(now, tree_id) != 0)
+        unlinkat(directory, TREE_LINK, 0);
     if (symlinkat(tree_id, directory, TREE_LINK) && errno != EEXIST)
         return error_errno(err, "cannot write to the session's directory");
     return 0;
@@ -144,22 +150,37 @@ static int sync_parent(int directory, struct error *err)
     return parent < 0 || fsync(parent) ? error_errno(err, "cannot write the session") : 0;
 }
 
-int record_save(int directory, json_t *record, int memory, struct error *err)
+static int write_record(int directory, const json_t *record, struct error *err)
 {
-    uint8_t random[8];
-    char name[32] = "memory-";
-    if (random_fill(random, sizeof(random), err) || sync_parent(directory, err))
-        return -1;
-    text_hex(name + strlen(name), random, sizeof(random));
-    json_object_set_new(record, "format", json_integer(RECORD_FORMAT));
-    json_object_set_new(record, "memory", json_string(name));
     AUTO_BUFFER struct buffer text = {0};
     json_append(&text, record);
-
-    int result = file_publish(memory, directory, name, false, err) ||
-                 file_write(directory, RECORD_FILE, text.data, text.length, err);
+    int result = file_write(directory, RECORD_FILE, text.data, text.length, err);
     sweep_directory(directory, true);
-    return result ? -1 : 0;
+    return result;
+}
+
+int record_save(int directory, json_t *record, int memory, struct error *err)
+{
+    char random[NAME_SIZE];
+    if (name_random(random, err) || sync_parent(directory, err))
+        return -1;
+    json_object_set_new(record, "format", json_integer(RECORD_FORMAT));
+    json_object_set_new(record, "memory", json_sprintf("memory-%s", random));
+    if (file_publish(memory, directory, json_text_at(record, "memory", ""), false, err))
+        return -1;
+    return write_record(directory, record, err);
+}
+
+bool record_is_stub(const json_t *record)
+{
+    return strcmp(json_text_at(record, "memory", ""), STORED) == 0;
+}
+
+int record_make_stub(int directory, json_t *record, struct error *err)
+{
+    json_object_set_new(record, "memory", json_string(STORED));
+    json_object_del(json_object_get(record, "origin"), "template"); /* and so its pin */
+    return write_record(directory, record, err);
 }
 
 int record_remove(int directory, struct error *err)

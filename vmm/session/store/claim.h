@@ -31,6 +31,11 @@ bool record_exists(int directory);
 json_t *record_load(const struct store *store, const char *id, struct error *err);
 /* Names the draft `memory`, adds that name to `record`, and puts the two in place of the old. */
 int record_save(int directory, json_t *record, int memory, struct error *err);
+/* For a record from anywhere; `source` is for the error. */
+int record_check(const json_t *record, const char *source, struct error *err);
+/* A stub has no memory: it only says that the session went to the store in its spec. */
+bool record_is_stub(const json_t *record);
+int record_make_stub(int directory, json_t *record, struct error *err);
 int record_remove(int directory, struct error *err);
 /* Calls `visit` for each suspended session, until one returns non-zero, which is returned. */
 int record_each(const struct store *store,

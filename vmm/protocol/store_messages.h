@@ -1,0 +1,33 @@
+/* Between the supervisor and carrel-store, on a blocking channel that is the helper's descriptor 3.
+ *
+ * The helper moves files to and from an S3-compatible store, compressed and encrypted, and knows
+ * nothing of what they mean. Each message is JSON. Each request gets one STORE_RESULT. */
+#pragma once
+
+#include "base/common.h"
+
+#define STORE_CHANNEL_FD 3
+#define STORE_MAX_MESSAGE (64 * KIB)
+/* What S3 takes in one request. */
+#define STORE_MAX_OBJECT (5 * GIB)
+
+enum store_message {
+    /* {"store": the spec's key, "key_id", "secret", "token", "timeout_ms"}. Descriptors: an empty
+     * file to stage objects in, and a pipe that holds the tenant's key. */
+    STORE_OPEN = 1,
+    /* {"name", "if"}, with the file. "if" is optional: the object's version, or "" for none yet. */
+    STORE_PUT,
+    /* {"name", "limit"}, with an empty file, which is of no use unless the result is STORE_OK. */
+    STORE_GET,
+    STORE_HAS,   /* {"name"} */
+    STORE_PURGE, /* {"name"}: removes every object whose name starts with it */
+
+    STORE_RESULT = 100, /* {"outcome", "version", "error"} */
+};
+
+enum store_outcome {
+    STORE_FAILED,
+    STORE_OK,
+    STORE_MISSING,
+    STORE_CONFLICT, /* "if" did not hold */
+};

@@ -1,0 +1,41 @@
+/* A tenant's objects in the spec's `store`, through carrel-store.
+ *
+ * Every call blocks, so a supervisor makes them before its loop starts, or in a child. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "vmm/protocol/json.h"
+#include "vmm/protocol/store_messages.h"
+#include "vmm/session/store/store.h"
+
+struct bucket {
+    const struct store *store;
+    int channel;
+    pid_t helper;
+    char version[128]; /* of the object that was last read or written */
+};
+
+#define BUCKET_NONE ((struct bucket){.channel = -1})
+#define AUTO_BUCKET __attribute__((cleanup(bucket_close)))
+
+/* `settings` is the spec's `store`. The keys come from the AWS_* variables. */
+int bucket_open(struct bucket *bucket, const struct store *store, const json_t *settings,
+                struct error *err);
+void bucket_close(struct bucket *bucket);
+
+/* Names are below the tenant's own. `err` is filled for STORE_FAILED and STORE_MISSING. */
+
+/* Unless `version` is NULL, it must be the object's; "" means that there must be none. */
+enum store_outcome bucket_put(struct bucket *bucket, const char *name, int fd, const char *version,
+                              struct error *err);
+/* Into the empty file `fd`. */
+enum store_outcome bucket_get(struct bucket *bucket, const char *name, int fd, uint64_t limit,
+                              struct error *err);
+enum store_outcome bucket_has(struct bucket *bucket, const char *name, struct error *err);
+enum store_outcome bucket_purge(struct bucket *bucket, const char *prefix, struct error *err);
+
+enum store_outcome bucket_put_json(struct bucket *bucket, const char *name, const json_t *value,
+                                   const char *version, struct error *err);
+enum store_outcome bucket_get_json(struct bucket *bucket, const char *name, json_t **value,
+                                   struct error *err);

@@ -1,0 +1,29 @@
+/* Moving a named session between this host and the store, so that one host at a time has it.
+ *
+ * A host takes the session's head before it runs it, and gives it back once what it suspended is in
+ * the store. Until then its local copy is the newest, and stays. Afterwards only a stub of the record
+ * stays, to say where the session is. Each call blocks, and needs the claimed `directory`. */
+#pragma once
+
+#include "vmm/session/remote/bucket.h"
+
+struct handover {
+    const struct store *store;
+    const json_t *settings; /* the spec's `store` */
+    const char *id;
+    int directory;
+};
+
+enum handover_flag {
+    HANDOVER_MAY_BE_NEW = 1 << 0, /* take the name even if nothing is stored under it */
+    HANDOVER_FORCE = 1 << 1,      /* take it from a host that is gone */
+};
+
+/* Afterwards the directory has the newest suspended state, if there is any. */
+int handover_take(const struct handover *handover, unsigned flags, struct error *err);
+
+/* Uploads the directory's suspended state if that is new, and lets go of the session. */
+int handover_give_back(const struct handover *handover, struct error *err);
+
+/* Removes the session from the store, unless another host has it. */
+int handover_remove(const struct handover *handover, struct error *err);

@@ -1,0 +1,87 @@
+#include "vmm/session/remote/head.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+#define HEAD_FORMAT 1
+#define SELF_LINK "host-id"
+
+/* Host names repeat, so a host is known by a random id in the tenant's directory. */
+static int find_self(const struct store *store, char self[NAME_SIZE], struct error *err)
+{
+    char fresh[NAME_SIZE];
+    AUTO_CLOSE int directory = store_directory(store, "", err);
+    if (directory < 0 || name_random(fresh, err))
+        return -1;
+    if ((symlinkat(fresh, directory, SELF_LINK) ? errno != EEXIST : fsync(directory) != 0) ||
+        readlinkat(directory, SELF_LINK, self, NAME_SIZE - 1) <= 0)
+        return error_errno(err, "cannot give this host an id");
+    return 0;
+}
+
+static char *object_name(const char *id)
+{
+    return alloc_format("sessions/%s/head", id);
+}
+
+static int adopt(struct head *head, const struct bucket *bucket, const json_t *stored, struct error *err)
+{
+    if (json_integer_at(stored, "format", 0) > HEAD_FORMAT)
+        return error_set(err, "session '%s' was stored by a newer Carrel", head->id);
+    if (!*bucket->version)
+        return error_set(err, "the store gives no ETag, so it cannot keep two hosts apart");
+    snprintf(head->version, sizeof(head->version), "%s", bucket->version);
+    snprintf(head->generation, NAME_SIZE, "%s", json_text_at(stored, "generation", ""));
+    snprintf(head->holder, NAME_SIZE, "%s", json_text_at(stored, "holder", ""));
+    snprintf(head->holder_name, NAME_SIZE, "%s", json_text_at(stored, "holder_name", ""));
+    return 0;
+}
+
+int head_read(struct head *head, struct bucket *bucket, const char *id, struct error *err)
+{
+    *head = (struct head){.id = id};
+    if (find_self(bucket->store, head->self, err))
+        return -1;
+    AUTO_FREE char *name = object_name(id);
+    AUTO_JSON json_t *stored = NULL;
+    enum store_outcome outcome = bucket_get_json(bucket, name, &stored, err);
+    return outcome == STORE_OK ? adopt(head, bucket, stored, err) : outcome == STORE_MISSING ? 0 : -1;
+}
+
+bool head_is_ours(const struct head *head)
+{
+    return strcmp(head->holder, head->self) == 0;
+}
+
+bool head_is_another_hosts(const struct head *head)
+{
+    return *head->holder && !head_is_ours(head);
+}
+
+int head_write(struct head *head, struct bucket *bucket, const char *generation, bool hold,
+               struct error *err)
+{
+    char host[NAME_SIZE] = {0};
+    char nonce[NAME_SIZE];
+    gethostname(host, sizeof(host) - 1);
+    if (name_random(nonce, err))
+        return -1;
+    AUTO_FREE char *name = object_name(head->id);
+    AUTO_JSON json_t *wanted =
+        json_pack("{si ss ss so ss}", "format", HEAD_FORMAT, "generation", generation, "holder",
+                  hold ? head->self : "", "holder_name", json_from_bytes(host, strlen(host)), "nonce", nonce);
+    enum store_outcome outcome = bucket_put_json(bucket, name, wanted, head->version, err);
+    if (outcome == STORE_CONFLICT)
+        return error_set(err, "another host has just taken session '%s'", head->id);
+
+    /* A write can take effect and lose its answer. */
+    struct error ignored;
+    AUTO_JSON json_t *found = NULL;
+    if (outcome != STORE_OK && (bucket_get_json(bucket, name, &found, &ignored) != STORE_OK || !json_equal(found, wanted)))
+        return -1;
+    return adopt(head, bucket, wanted, err);
+}

@@ -1,0 +1,17 @@
+/* One generation of a suspended session, as objects under sessions/ID/GENERATION/: its record, memory,
+ * ledger, audit log and volumes. A generation is named for its memory file and never changes. */
+#pragma once
+
+#include "vmm/session/remote/bucket.h"
+
+/* `directory` is the session's, claimed. */
+int luggage_send(struct bucket *bucket, const char *id, int directory, const json_t *record,
+                 struct error *err);
+
+/* Makes that generation the session's local suspended state. The record comes last, so after a
+ * failure there is none that could run with only a part of it. */
+int luggage_fetch(struct bucket *bucket, const char *id, int directory, const char *generation,
+                  struct error *err);
+
+/* The start of the name of each of a generation's objects. Free it. */
+char *luggage_prefix(const char *id, const char *generation);

@@ -1,0 +1,76 @@
+#include "vmm/session/remote/templates.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "vmm/session/store/origin.h"
+
+int template_upload(struct bucket *bucket, const char *name, bool rename, char id[TEMPLATE_ID_SIZE],
+                    struct error *err)
+{
+    struct snapshot template;
+    if (origin_open_snapshot(&template, bucket->store, name, err))
+        return -1;
+    AUTO_CLOSE int fd = template.fd;
+    if (template.header.kind != SNAPSHOT_TEMPLATE)
+        return error_set(err, "'%s' is a diff, and only a template can be stored; use --flat", name);
+    text_hex(id, template.header.id, SNAPSHOT_ID_SIZE);
+    AUTO_FREE char *object = alloc_format("templates/%s", id);
+    enum store_outcome outcome = bucket_has(bucket, object, err);
+    /* Restoring checks no page, so damage would otherwise be signed and sent to every host. */
+    if (outcome == STORE_MISSING)
+        outcome = snapshot_verify(&template, err) ? STORE_FAILED : bucket_put(bucket, object, fd, NULL, err);
+    if (outcome != STORE_OK)
+        return -1;
+    AUTO_FREE char *label = alloc_format("names/%s", name);
+    AUTO_JSON json_t *target = json_pack("{ss}", "id", id);
+    return bucket_put_json(bucket, label, target, rename ? NULL : "", err) == STORE_FAILED ? -1 : 0;
+}
+
+static bool is_cached(const struct store *store, const char *name, const char *id)
+{
+    struct error ignored;
+    struct snapshot template;
+    char found[TEMPLATE_ID_SIZE];
+    if (origin_open_snapshot(&template, store, name, &ignored))
+        return false;
+    close(template.fd);
+    text_hex(found, template.header.id, SNAPSHOT_ID_SIZE);
+    return strcmp(found, id) == 0;
+}
+
+int template_fetch(struct bucket *bucket, const char *id, char name[NAME_SIZE], struct error *err)
+{
+    if (name_check("template", id, err) || name_check("template", name, err))
+        return -1;
+    if (is_cached(bucket->store, name, id))
+        return 0;
+    AUTO_FREE char *path = store_path(bucket->store, STORE_SNAPSHOTS, name);
+    if (access(path, F_OK) == 0)
+        snprintf(name, NAME_SIZE, "%s", id);
+    if (is_cached(bucket->store, name, id))
+        return 0;
+
+    AUTO_FREE char *object = alloc_format("templates/%s", id);
+    AUTO_CLOSE int directory = store_directory(bucket->store, STORE_SNAPSHOTS, err);
+    AUTO_CLOSE int draft = directory < 0 ? -1 : file_draft(directory, err);
+    if (draft < 0 || bucket_get(bucket, object, draft, 2 * SNAPSHOT_MAX_MEMORY, err) != STORE_OK)
+        return -1;
+    /* Sessions that start together all fetch it, and the first to finish serves them all. */
+    return file_publish(draft, directory, name, false, err) && !is_cached(bucket->store, name, id) ? -1 : 0;
+}
+
+int template_fetch_named(struct bucket *bucket, const char *name, struct error *err)
+{
+    char local[NAME_SIZE];
+    AUTO_FREE char *label = alloc_format("names/%s", name);
+    AUTO_JSON json_t *target = NULL;
+    enum store_outcome outcome = bucket_get_json(bucket, label, &target, err);
+    snprintf(local, sizeof(local), "%s", name);
+    if (outcome == STORE_OK)
+        return template_fetch(bucket, json_text_at(target, "id", ""), local, err);
+    return outcome == STORE_MISSING ? 0 : -1;
+}
