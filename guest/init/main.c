@@ -84,6 +84,9 @@ static void connect_to_host(struct init *init)
     struct sockaddr_vm host = {
         .svm_family = AF_VSOCK, .svm_cid = VMADDR_CID_HOST, .svm_port = GUEST_PORT_INIT};
     AUTO_CLOSE int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    /* A host that is making a hundred forks can take longer than the default of two seconds. */
+    setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &(struct timeval){.tv_sec = 60},
+               sizeof(struct timeval));
     if (fd >= 0 && connect(fd, (struct sockaddr *)&host, sizeof(host)) == 0)
         jobs_set_host(&init->jobs,
                       channel_new(init->loop, fd_take(&fd), GUEST_MAX_COMMAND, &ops, init));

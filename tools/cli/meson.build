@@ -16,6 +16,7 @@ programs += {'carrel': {
     'page.c',
     'page_print.c',
     'print.c',
+    'remote.c',
     'run.c',
     'sessions.c',
     'snapshot.c',

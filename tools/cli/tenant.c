@@ -9,6 +9,8 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/spec_file.h"
 #include "vmm/protocol/ceiling.h"
+#include "vmm/session/remote/bucket.h"
+#include "vmm/session/store/claim.h"
 #include "vmm/session/store/tenant.h"
 
 static int read_sharing(const char *word, enum sharing *sharing, struct error *err)
@@ -89,12 +91,37 @@ static int list(struct invocation *call, UNUSED struct error *err)
     return 0;
 }
 
+static int note_store(void *stores, UNUSED const char *id, const json_t *record)
+{
+    json_t *settings = json_object_get(json_object_get(record, "spec"), "store");
+    return settings ? json_object_set(stores, json_text_at(settings, "url", ""), settings) : 0;
+}
+
+/* Each store that its ceiling or one of its sessions names. */
+static int purge_stores(const struct store *store, struct error *err)
+{
+    AUTO_TENANT struct tenant tenant;
+    tenant_load(&tenant, store, err);
+    AUTO_JSON json_t *stores = json_object();
+    AUTO_JSON json_t *as_record = json_pack("{sO?}", "spec", tenant.ceiling);
+    note_store(stores, NULL, as_record);
+    record_each(store, note_store, stores);
+    const char *url;
+    json_t *settings;
+    json_object_foreach(stores, url, settings) {
+        AUTO_BUCKET struct bucket bucket = BUCKET_NONE;
+        if (bucket_open(&bucket, store, settings, err) || bucket_purge(&bucket, "", err) != STORE_OK)
+            return error_wrap(err, "cannot empty %s (--local leaves it)", url);
+    }
+    return 0;
+}
+
 static int remove_tenant(struct invocation *call, struct error *err)
 {
     if (name_check("tenant", call->arguments[0], err))
         return CLI_BAD_USAGE;
     struct store store = store_beside(&call->store, call->arguments[0]);
-    return tenant_remove(&store, err);
+    return tenant_remove(&store, flag_given(call, "local") ? NULL : purge_stores, err);
 }
 
 static const struct flag create_flags[] = {
@@ -124,6 +151,7 @@ const struct command tenant_commands[] = {
         .name = "tenant rm",
         .usage = "NAME",
         .summary = "Remove a tenant and all its state, audit logs included",
+        .flags = (const struct flag[]){{"local", NULL, "only from this host, not from its store"}, {0}},
         .min_arguments = 1,
         .max_arguments = 1,
         .run = remove_tenant,

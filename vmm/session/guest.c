@@ -145,6 +145,8 @@ static void on_message(void *context, struct message *message)
 static void on_closed(void *context, UNUSED const char *why)
 {
     struct guest_link *link = context;
+    if (!link->awake)
+        return; /* it gave up waiting for a busy host, and will connect again */
     link->closed = true;
     timer_start(link->deadline, clock_scaled(500));
 }
@@ -158,6 +160,7 @@ static int accept_init(struct guest_link *link, struct error *err)
     if (random_fill(wake.seed, sizeof(wake.seed), err) ||
         socket_pair(SOCK_STREAM | SOCK_NONBLOCK, &ours, &theirs, err))
         return -1;
+    channel_free(link->channel);
     link->channel = channel_new(link->session->tree->loop, ours, GUEST_CHUNK, &ops, link);
     wake.real_time_ns = clock_real_ns();
     channel_send_data(link->channel, GUEST_WAKE, 0, &wake, sizeof(wake));
@@ -191,7 +194,7 @@ static int accept_mapped(struct session *session, uint32_t port)
 int guest_accept(struct session *session, uint32_t port)
 {
     struct error ignored; /* the guest tries again until its deadline */
-    if (port == GUEST_PORT_INIT && session->guest && !session->guest->channel)
+    if (port == GUEST_PORT_INIT && session->guest && !session->guest->awake)
         return accept_init(session->guest, &ignored);
     return accept_mapped(session, port);
 }

@@ -184,7 +184,7 @@ static int remove_entry(void *context, const char *name)
     return strcmp(name, SETTINGS_FILE) == 0 ? 0 : tree_remove(AT_FDCWD, path, removal->err);
 }
 
-int tenant_remove(const struct store *store, struct error *err)
+int tenant_remove(const struct store *store, int (*first)(const struct store *, struct error *), struct error *err)
 {
     AUTO_FREE char *path = store_path(store, "", NULL);
     if (access(path, F_OK))
@@ -192,6 +192,8 @@ int tenant_remove(const struct store *store, struct error *err)
     AUTO_CLOSE int no_claims = claims_exclude(store);
     if (claims_count(no_claims) > 0)
         return error_set(err, "tenant '%s' has running sessions; stop them first", store->tenant);
+    if (first && first(store, err))
+        return -1;
     struct removal removal = {store, err};
     if (strcmp(store->tenant, POOL_TENANT) == 0 &&
         store_each(store, STORE_SNAPSHOTS, remove_snapshot, &removal))
