@@ -46,8 +46,16 @@ int confine_as_web_client(const char *ca_file, const struct syscall_rule *extra,
                           struct error *err)
 {
     const char *const readable[] = {
-        "/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/host.conf", "/etc/gai.conf",
-        "/etc/ssl/certs", "/etc/pki", "/usr/share/ca-certificates", ca_file, NULL,
+        "/etc/hosts",
+        "/etc/resolv.conf",
+        "/etc/nsswitch.conf",
+        "/etc/host.conf",
+        "/etc/gai.conf",
+        "/etc/ssl/certs",
+        "/etc/pki",
+        "/usr/share/ca-certificates",
+        ca_file,
+        NULL,
     };
     AUTO_BUFFER struct buffer rules = {0};
     buffer_append(&rules, client_calls, sizeof(client_calls));
@@ -56,5 +64,6 @@ int confine_as_web_client(const char *ca_file, const struct syscall_rule *extra,
         return error_errno(err, "cannot hide the key from debuggers");
     if (confine_privileges(err) || confine_files(readable, err))
         return -1;
-    return confine_syscalls((const struct syscall_rule *)rules.data, COUNT_OF(client_calls) + extra_count, CONFINE_EPERM, err);
+    return confine_syscalls((const struct syscall_rule *)rules.data,
+                            COUNT_OF(client_calls) + extra_count, CONFINE_EPERM, err);
 }

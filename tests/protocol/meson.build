@@ -1,4 +1,4 @@
 suites += {'protocol': {
-  'sources': files('archive.c', 'document.c', 'spec.c'),
+  'sources': files('archive.c', 'ceiling.c', 'document.c', 'spec.c'),
   'dependencies': protocol,
 }}

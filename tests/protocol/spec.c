@@ -1,19 +1,8 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "tests/protocol/quoted.h"
 #include "vmm/protocol/spec.h"
-
-/* Written with single quotes, to be readable here. */
-static json_t *parse(const char *text)
-{
-    struct error err;
-    AUTO_FREE char *copy = strdup(text);
-    for (char *at = copy; (at = strchr(at, '\''));)
-        *at = '"';
-    json_t *document = json_parse(copy, strlen(copy), &err);
-    cr_assert_not_null(document, "%s: %s", text, err.text);
-    return document;
-}
 
 Test(spec, an_empty_spec_has_the_documented_defaults)
 {
@@ -32,7 +21,7 @@ Test(spec, checking_twice_changes_nothing)
 {
     struct error err;
     AUTO_JSON json_t *document =
-        parse("{'memory': '1.5GiB', 'disclosure': 'SEALED', 'on_exit': 'Suspend', 'idle_after': 20,"
+        parse_quoted("{'memory': '1.5GiB', 'disclosure': 'SEALED', 'on_exit': 'Suspend', 'idle_after': 20,"
               " 'vsock': {'5000': 'agent.sock'}, 'egress': [{'host': 'Shop.Example:8443'}],"
               " 'trust': [{'origin': 'https://shop.example', 'untrusted': [{'selector': '.a'}]}]}");
     cr_assert_eq(spec_check(document, "/jobs", &err), 0, "%s", err.text);
@@ -72,7 +61,7 @@ Test(spec, a_bad_spec_is_refused_with_its_cause)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error err;
-        AUTO_JSON json_t *document = parse(cases[i][0]);
+        AUTO_JSON json_t *document = parse_quoted(cases[i][0]);
         cr_assert_eq(spec_check(document, "/", &err), -1, "%s", cases[i][0]);
         cr_assert_not_null(strstr(err.text, cases[i][1]), "%s: %s", cases[i][0], err.text);
     }

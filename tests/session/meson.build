@@ -1,3 +1,4 @@
 subdir('audit')
 
-suites += {'session': {'sources': files('claim.c', 'rpc.c'), 'dependencies': session}}
+suites += {'session': {'sources': files('claim.c', 'rpc.c', 'sealing.c'),
+  'dependencies': [session, sealing]}}

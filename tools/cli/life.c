@@ -96,8 +96,10 @@ static int remove_suspended(const struct store *store, const char *id, struct er
     int directory = claim_take(store, id, err);
     if (directory < 0)
         return -1;
-    struct handover handover = {store, json_object_get(json_object_get(record, "spec"), "store"), id, directory};
-    int result = handover.settings && handover_remove(&handover, err) ? -1 : record_remove(directory, err);
+    struct handover handover = {store, json_object_get(json_object_get(record, "spec"), "store"),
+                                id, directory};
+    int result =
+        handover.settings && handover_remove(&handover, err) ? -1 : record_remove(directory, err);
     if (result == 0)
         record_removal(store, id);
     claim_release(store, id, directory);

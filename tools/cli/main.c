@@ -9,9 +9,9 @@
 #include "vmm/session/tree.h"
 
 static const struct command *const tables[] = {
-    run_commands,     exec_commands,   list_commands,  life_commands,  snapshot_commands,
-    page_commands,    ask_commands,    audit_commands, store_commands, remote_commands, tenant_commands,
-    metrics_commands, doctor_commands, bench_commands,
+    run_commands,    exec_commands,    list_commands,   life_commands,  snapshot_commands,
+    page_commands,   ask_commands,     audit_commands,  store_commands, remote_commands,
+    tenant_commands, metrics_commands, doctor_commands, bench_commands,
 };
 
 /* The command numbered `index`, or NULL past the last. */

@@ -15,8 +15,10 @@ static const json_t *store_of(const json_t *spec, struct error *err)
 static int upload_session(struct invocation *call, struct error *err)
 {
     const char *id = call->arguments[0];
-    AUTO_JSON json_t *record = name_check("session", id, err) ? NULL : record_load(&call->store, id, err);
-    struct handover handover = {&call->store, store_of(json_object_get(record, "spec"), err), id, -1};
+    AUTO_JSON json_t *record =
+        name_check("session", id, err) ? NULL : record_load(&call->store, id, err);
+    struct handover handover = {&call->store, store_of(json_object_get(record, "spec"), err), id,
+                                -1};
     if (!handover.settings || (handover.directory = claim_take(&call->store, id, err)) < 0)
         return -1;
     int result = handover_give_back(&handover, err);
@@ -33,7 +35,9 @@ static int upload_template(struct invocation *call, struct error *err)
     char id[TEMPLATE_ID_SIZE];
     struct store store = store_beside(&call->store, json_text_at(spec, "tenant", "default"));
     AUTO_BUCKET struct bucket bucket = BUCKET_NONE;
-    return bucket_open(&bucket, &store, settings, err) ? -1 : template_upload(&bucket, call->arguments[0], true, id, err);
+    return bucket_open(&bucket, &store, settings, err)
+               ? -1
+               : template_upload(&bucket, call->arguments[0], true, id, err);
 }
 
 const struct command remote_commands[] = {
@@ -49,7 +53,9 @@ const struct command remote_commands[] = {
         .name = "snapshot upload",
         .usage = "NAME [--spec FILE]",
         .summary = "Put a template into the store, for every host to start from",
-        .flags = (const struct flag[]){{"spec", "FILE", "names the store (default: the tenant's ceiling)"}, {0}},
+        .flags =
+            (const struct flag[]){
+                {"spec", "FILE", "names the store (default: the tenant's ceiling)"}, {0}},
         .min_arguments = 1,
         .max_arguments = 1,
         .run = upload_template,

@@ -101,7 +101,8 @@ static int start(const struct invocation *call, const char *resume, bool detache
     struct tree_plan plan = {.spec = spec,
                              .resume = resume,
                              .command = command,
-                             .take_over = flag_given(call, "take-over"), .detached = detached,
+                             .take_over = flag_given(call, "take-over"),
+                             .detached = detached,
                              .events = events,
                              .ready = on_ready,
                              .context = &listeners};

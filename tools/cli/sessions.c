@@ -25,13 +25,14 @@ static json_t *describe_suspended(const struct store *store, const char *id, str
     }
     const json_t *origin = json_object_get(record, "origin");
     const char *parent = json_text_at(record, "parent", "");
-    return json_pack(
-        "{ss sb ss ss ss? sn sn sO? sO? sO? sO? sb sO?}", "id", id, "in_store", record_is_stub(record), "tenant", store->tenant, "state",
-        "suspended", "parent", *parent ? parent : NULL, "control_socket", "agent_socket", "image",
-        json_object_get(origin, "image"), "template", json_object_get(origin, "template"), "cpus",
-        json_object_get(record, "cpus"), "memory", json_object_get(record, "memory_size"),
-        "read_only", json_true_at(record, "read_only"), "suspended",
-        json_object_get(record, "suspended"));
+    return json_pack("{ss sb ss ss ss? sn sn sO? sO? sO? sO? sb sO?}", "id", id, "in_store",
+                     record_is_stub(record), "tenant", store->tenant, "state", "suspended",
+                     "parent", *parent ? parent : NULL, "control_socket", "agent_socket", "image",
+                     json_object_get(origin, "image"), "template",
+                     json_object_get(origin, "template"), "cpus", json_object_get(record, "cpus"),
+                     "memory", json_object_get(record, "memory_size"), "read_only",
+                     json_true_at(record, "read_only"), "suspended",
+                     json_object_get(record, "suspended"));
 }
 
 /* The kernel walks every page for this, so it is read here and not on the supervisor's loop. */

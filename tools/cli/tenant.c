@@ -110,7 +110,8 @@ static int purge_stores(const struct store *store, struct error *err)
     json_t *settings;
     json_object_foreach(stores, url, settings) {
         AUTO_BUCKET struct bucket bucket = BUCKET_NONE;
-        if (bucket_open(&bucket, store, settings, err) || bucket_purge(&bucket, "", err) != STORE_OK)
+        if (bucket_open(&bucket, store, settings, err) ||
+            bucket_purge(&bucket, "", err) != STORE_OK)
             return error_wrap(err, "cannot empty %s (--local leaves it)", url);
     }
     return 0;
@@ -151,7 +152,8 @@ const struct command tenant_commands[] = {
         .name = "tenant rm",
         .usage = "NAME",
         .summary = "Remove a tenant and all its state, audit logs included",
-        .flags = (const struct flag[]){{"local", NULL, "only from this host, not from its store"}, {0}},
+        .flags =
+            (const struct flag[]){{"local", NULL, "only from this host, not from its store"}, {0}},
         .min_arguments = 1,
         .max_arguments = 1,
         .run = remove_tenant,

@@ -18,8 +18,8 @@ typedef void child_exited(void *context, int status);
 /* A child is its owner's until child_release(), even once it has exited. `exited` may be NULL. */
 struct child *child_spawn(struct children *children, const struct process_plan *plan,
                           child_exited *exited, void *context, struct error *err);
-/* Runs `work` in a copy of this process, which may block. It keeps only the descriptor `kept` and the
- * standard three, and exits with what `work` returns. */
+/* Runs `work` in a copy of this process, which may block. It keeps only the descriptor `kept` and
+ * the standard three, and exits with what `work` returns. */
 struct child *child_fork(struct children *children, int (*work)(void *context), int kept,
                          child_exited *exited, void *context, struct error *err);
 /* For a process that a child made as its own sibling. Refuses any other pid. */

@@ -17,7 +17,8 @@ struct custody {
 
 static struct handover handover_of(const struct tree *tree, const char *id, int directory)
 {
-    return (struct handover){&tree->store, json_object_get(tree->spec.document, "store"), id, directory};
+    return (struct handover){&tree->store, json_object_get(tree->spec.document, "store"), id,
+                             directory};
 }
 
 static int fetch_template(const struct tree *tree, const json_t *settings, struct error *err)
@@ -26,7 +27,9 @@ static int fetch_template(const struct tree *tree, const json_t *settings, struc
     if (origin_open_snapshot(&cached, &tree->store, tree->spec.from, err) == 0)
         return close(cached.fd);
     AUTO_BUCKET struct bucket bucket = BUCKET_NONE;
-    return bucket_open(&bucket, &tree->store, settings, err) ? -1 : template_fetch_named(&bucket, tree->spec.from, err);
+    return bucket_open(&bucket, &tree->store, settings, err)
+               ? -1
+               : template_fetch_named(&bucket, tree->spec.from, err);
 }
 
 int custody_take(struct tree *tree, const char *id, int directory, struct error *err)
@@ -35,12 +38,15 @@ int custody_take(struct tree *tree, const char *id, int directory, struct error 
     if (!handover.settings)
         return 0;
     if (tree->plan->resume || (tree->spec.name && tree->spec.suspend_on_exit)) {
-        unsigned flags = (tree->plan->resume ? 0 : HANDOVER_MAY_BE_NEW) | (tree->plan->take_over ? HANDOVER_FORCE : 0);
+        unsigned flags = (tree->plan->resume ? 0 : HANDOVER_MAY_BE_NEW) |
+                         (tree->plan->take_over ? HANDOVER_FORCE : 0);
         if (handover_take(&handover, flags, err))
             return -1;
         tree->holds_head = true;
     }
-    return tree->spec.from && !record_exists(directory) ? fetch_template(tree, handover.settings, err) : 0;
+    return tree->spec.from && !record_exists(directory)
+               ? fetch_template(tree, handover.settings, err)
+               : 0;
 }
 
 void custody_abandon(struct tree *tree, const char *id, int directory)
@@ -63,7 +69,10 @@ static int settle(void *context)
 
 static void report(struct session *session, struct error *err)
 {
-    error_wrap(err, session->suspended ? "'%s' is suspended on this host alone" : "the store still has this host holding '%s'", session->id);
+    error_wrap(err,
+               session->suspended ? "'%s' is suspended on this host alone"
+                                  : "the store still has this host holding '%s'",
+               session->id);
     tree_log(session->tree, "%s", err->text);
     session->tree->status = STATUS_FAILED;
     if (!session->failure) {
@@ -100,12 +109,14 @@ bool custody_settle(struct session *session)
     struct error err;
     custody = session->custody = NEW(struct custody);
     custody->session = session;
-    custody->failure = mmap(NULL, sizeof(err), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    custody->failure =
+        mmap(NULL, sizeof(err), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (custody->failure == MAP_FAILED) {
         error_errno(&err, "cannot start the upload");
     } else {
         error_set(custody->failure, "the upload was killed");
-        custody->child = child_fork(&tree->children, settle, session->directory, on_settled, custody, &err);
+        custody->child =
+            child_fork(&tree->children, settle, session->directory, on_settled, custody, &err);
     }
     if (!custody->child) {
         report(session, &err);

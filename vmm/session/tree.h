@@ -50,7 +50,7 @@ struct tree_plan {
     json_t *spec;       /* has passed spec_check() */
     const char *resume; /* the suspended session to wake, or NULL */
     json_t *command;    /* the arguments of the main command, or NULL */
-    bool take_over; /* even if the store says that another host has it */
+    bool take_over;     /* even if the store says that another host has it */
     bool detached;      /* the command's output goes to the session's log, and it gets no input */
     int events;         /* a descriptor for events.h, or -1 */
     void (*ready)(void *context, const char *id); /* optional: the first session serves requests */

@@ -34,7 +34,8 @@ static enum store_outcome converse(struct bucket *bucket, struct message *messag
     int64_t outcome = json_integer_at(result, "outcome", STORE_FAILED);
     snprintf(bucket->version, sizeof(bucket->version), "%s", json_text_at(result, "version", ""));
     error_set(err, "%s", json_text_at(result, "error", "it is not there"));
-    return outcome >= STORE_OK && outcome <= STORE_CONFLICT ? (enum store_outcome)outcome : STORE_FAILED;
+    return outcome >= STORE_OK && outcome <= STORE_CONFLICT ? (enum store_outcome)outcome
+                                                            : STORE_FAILED;
 }
 
 static int key_pipe(const struct store *store, struct error *err)
@@ -54,10 +55,12 @@ static int start_helper(struct bucket *bucket, struct error *err)
 {
     AUTO_TENANT struct tenant tenant;
     AUTO_CLOSE int theirs = -1;
-    if (tenant_load(&tenant, bucket->store, err) || socket_pair(SOCK_STREAM, &bucket->channel, &theirs, err))
+    if (tenant_load(&tenant, bucket->store, err) ||
+        socket_pair(SOCK_STREAM, &bucket->channel, &theirs, err))
         return -1;
     AUTO_FREE char *path = process_sibling("carrel-store");
-    struct process_plan plan = {.path = path, .fds = (int[]){-1, -1, -1, theirs}, .fd_count = 4, .user = tenant.user};
+    struct process_plan plan = {
+        .path = path, .fds = (int[]){-1, -1, -1, theirs}, .fd_count = 4, .user = tenant.user};
     bucket->helper = process_spawn(&plan, err);
     return bucket->helper < 0 ? -1 : 0;
 }
@@ -74,9 +77,10 @@ int bucket_open(struct bucket *bucket, const struct store *store, const json_t *
     if (key < 0 || start_helper(bucket, err))
         return -1;
     uint64_t timeout = field_duration_ms(settings, "timeout", clock_scaled(DEFAULT_TIMEOUT_MS));
-    json_t *params = json_pack("{sO ss ss ss* sI}", "store", settings, "key_id", getenv("AWS_ACCESS_KEY_ID"),
-                               "secret", getenv("AWS_SECRET_ACCESS_KEY"), "token",
-                               getenv("AWS_SESSION_TOKEN"), "timeout_ms", (json_int_t)timeout);
+    json_t *params =
+        json_pack("{sO ss ss ss* sI}", "store", settings, "key_id", getenv("AWS_ACCESS_KEY_ID"),
+                  "secret", getenv("AWS_SECRET_ACCESS_KEY"), "token", getenv("AWS_SESSION_TOKEN"),
+                  "timeout_ms", (json_int_t)timeout);
     struct message message = {.type = STORE_OPEN, .fds = {staging, key}, .fd_count = 2};
     return converse(bucket, &message, params, err) == STORE_OK ? 0 : error_wrap(err, "the store");
 }
@@ -139,7 +143,8 @@ enum store_outcome bucket_get_json(struct bucket *bucket, const char *name, json
     AUTO_BUFFER struct buffer text = {0};
     AUTO_CLOSE int fd = memfd_create("object", MFD_CLOEXEC);
     enum store_outcome outcome = bucket_get(bucket, name, fd, MAX_JSON, err);
-    if (outcome == STORE_OK && (fd_read_all(fd, MAX_JSON, &text) || !(*value = json_parse(text.data, text.length, err)))) {
+    if (outcome == STORE_OK &&
+        (fd_read_all(fd, MAX_JSON, &text) || !(*value = json_parse(text.data, text.length, err)))) {
         error_set(err, "the store, at '%s': it is not JSON", name);
         return STORE_FAILED;
     }

@@ -7,9 +7,12 @@
 #include "vmm/session/remote/luggage.h"
 #include "vmm/session/store/claim.h"
 
-static int begin(const struct handover *handover, struct bucket *bucket, struct head *head, struct error *err)
+static int begin(const struct handover *handover, struct bucket *bucket, struct head *head,
+                 struct error *err)
 {
-    return bucket_open(bucket, handover->store, handover->settings, err) ? -1 : head_read(head, bucket, handover->id, err);
+    return bucket_open(bucket, handover->store, handover->settings, err)
+               ? -1
+               : head_read(head, bucket, handover->id, err);
 }
 
 /* Leaves *record NULL unless this host has the session's memory. */
@@ -37,8 +40,10 @@ static bool continues(const json_t *record, const struct head *head)
 
 static int refuse_conflict(const struct handover *handover, struct error *err)
 {
-    return error_set(err, "another host has run '%s' since this host's copy was made; that copy is "
-                          "kept until `carrel stop %s`", handover->id, handover->id);
+    return error_set(err,
+                     "another host has run '%s' since this host's copy was made; that copy is "
+                     "kept until `carrel stop %s`",
+                     handover->id, handover->id);
 }
 
 int handover_take(const struct handover *handover, unsigned flags, struct error *err)
@@ -49,19 +54,23 @@ int handover_take(const struct handover *handover, unsigned flags, struct error 
     if (load_local(handover, &local, err) || begin(handover, &bucket, &head, err))
         return -1;
     if (head_is_another_hosts(&head) && !(flags & HANDOVER_FORCE))
-        return error_set(err, "session '%s' is held by the host '%s'; if that is gone, --take-over "
-                              "resumes what it last stored", handover->id, head.holder_name);
+        return error_set(err,
+                         "session '%s' is held by the host '%s'; if that is gone, --take-over "
+                         "resumes what it last stored",
+                         handover->id, head.holder_name);
     if (local && !continues(local, &head))
         return refuse_conflict(handover, err);
     if (!local && !*head.generation) {
         if (record_remove(handover->directory, err))
             return -1;
         if (!(flags & HANDOVER_MAY_BE_NEW))
-            return error_set(err, "there is no suspended session '%s', here or in the store", handover->id);
+            return error_set(err, "there is no suspended session '%s', here or in the store",
+                             handover->id);
     }
     if (head_write(&head, &bucket, head.generation, true, err))
         return -1;
-    if (local || !*head.generation || luggage_fetch(&bucket, handover->id, handover->directory, head.generation, err) == 0)
+    if (local || !*head.generation ||
+        luggage_fetch(&bucket, handover->id, handover->directory, head.generation, err) == 0)
         return 0;
     struct error ignored; /* it then stays ours, and this host can try again */
     head_write(&head, &bucket, head.generation, false, &ignored);

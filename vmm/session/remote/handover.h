@@ -1,8 +1,9 @@
 /* Moving a named session between this host and the store, so that one host at a time has it.
  *
  * A host takes the session's head before it runs it, and gives it back once what it suspended is in
- * the store. Until then its local copy is the newest, and stays. Afterwards only a stub of the record
- * stays, to say where the session is. Each call blocks, and needs the claimed `directory`. */
+ * the store. Until then its local copy is the newest, and stays. Afterwards only a stub of the
+ * record stays, to say where the session is. Each call blocks, and needs the claimed `directory`.
+ */
 #pragma once
 
 #include "vmm/session/remote/bucket.h"

@@ -28,7 +28,8 @@ static char *object_name(const char *id)
     return alloc_format("sessions/%s/head", id);
 }
 
-static int adopt(struct head *head, const struct bucket *bucket, const json_t *stored, struct error *err)
+static int adopt(struct head *head, const struct bucket *bucket, const json_t *stored,
+                 struct error *err)
 {
     if (json_integer_at(stored, "format", 0) > HEAD_FORMAT)
         return error_set(err, "session '%s' was stored by a newer Carrel", head->id);
@@ -49,7 +50,9 @@ int head_read(struct head *head, struct bucket *bucket, const char *id, struct e
     AUTO_FREE char *name = object_name(id);
     AUTO_JSON json_t *stored = NULL;
     enum store_outcome outcome = bucket_get_json(bucket, name, &stored, err);
-    return outcome == STORE_OK ? adopt(head, bucket, stored, err) : outcome == STORE_MISSING ? 0 : -1;
+    return outcome == STORE_OK        ? adopt(head, bucket, stored, err)
+           : outcome == STORE_MISSING ? 0
+                                      : -1;
 }
 
 bool head_is_ours(const struct head *head)
@@ -71,9 +74,9 @@ int head_write(struct head *head, struct bucket *bucket, const char *generation,
     if (name_random(nonce, err))
         return -1;
     AUTO_FREE char *name = object_name(head->id);
-    AUTO_JSON json_t *wanted =
-        json_pack("{si ss ss so ss}", "format", HEAD_FORMAT, "generation", generation, "holder",
-                  hold ? head->self : "", "holder_name", json_from_bytes(host, strlen(host)), "nonce", nonce);
+    AUTO_JSON json_t *wanted = json_pack(
+        "{si ss ss so ss}", "format", HEAD_FORMAT, "generation", generation, "holder",
+        hold ? head->self : "", "holder_name", json_from_bytes(host, strlen(host)), "nonce", nonce);
     enum store_outcome outcome = bucket_put_json(bucket, name, wanted, head->version, err);
     if (outcome == STORE_CONFLICT)
         return error_set(err, "another host has just taken session '%s'", head->id);
@@ -81,7 +84,8 @@ int head_write(struct head *head, struct bucket *bucket, const char *generation,
     /* A write can take effect and lose its answer. */
     struct error ignored;
     AUTO_JSON json_t *found = NULL;
-    if (outcome != STORE_OK && (bucket_get_json(bucket, name, &found, &ignored) != STORE_OK || !json_equal(found, wanted)))
+    if (outcome != STORE_OK &&
+        (bucket_get_json(bucket, name, &found, &ignored) != STORE_OK || !json_equal(found, wanted)))
         return -1;
     return adopt(head, bucket, wanted, err);
 }

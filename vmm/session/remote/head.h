@@ -1,5 +1,5 @@
-/* A session's head: the one small object that says which generation of it is current, and which host
- * has it. It is only ever changed by a conditional write, so two hosts cannot both have it. */
+/* A session's head: the one small object that says which generation of it is current, and which
+ * host has it. It is only ever changed by a conditional write, so two hosts cannot both have it. */
 #pragma once
 
 #include "vmm/session/remote/bucket.h"

@@ -56,18 +56,21 @@ int luggage_send(struct bucket *bucket, const char *id, int directory, const jso
         send_file(&trip, STORE_AUDIT, log, files))
         return -1;
     for (size_t i = 0; i < json_array_size(volumes_of(record)); i++) {
-        if (send_file(&trip, STORE_VOLUMES, json_text_at(json_array_get(volumes_of(record), i), "name", ""), files))
+        if (send_file(&trip, STORE_VOLUMES,
+                      json_text_at(json_array_get(volumes_of(record), i), "name", ""), files))
             return -1;
     }
     AUTO_FREE char *memory_object = alloc_format("%smemory", prefix);
     AUTO_FREE char *manifest_object = alloc_format("%smanifest", prefix);
-    AUTO_JSON json_t *manifest = json_pack("{sO ss sO}", "record", record, "template", template_id, "files", files);
+    AUTO_JSON json_t *manifest =
+        json_pack("{sO ss sO}", "record", record, "template", template_id, "files", files);
     AUTO_CLOSE int memory = openat(directory, generation, O_RDONLY | O_CLOEXEC);
     if (memory < 0)
         return error_errno(err, "cannot read its memory");
     return bucket_put(bucket, memory_object, memory, NULL, err) == STORE_OK &&
                    bucket_put_json(bucket, manifest_object, manifest, NULL, err) == STORE_OK
-               ? 0 : -1;
+               ? 0
+               : -1;
 }
 
 static uint64_t spent_in(const char *path)
@@ -84,7 +87,8 @@ static bool begins_with(int fd, int start)
     char other[sizeof(one)];
     ssize_t got;
     for (off_t at = 0; (got = pread(start, one, sizeof(one), at)) > 0; at += got) {
-        if (fd_read_at(fd, other, (size_t)got, (uint64_t)at) || memcmp(one, other, (size_t)got) != 0)
+        if (fd_read_at(fd, other, (size_t)got, (uint64_t)at) ||
+            memcmp(one, other, (size_t)got) != 0)
             return false;
     }
     return got == 0;
@@ -98,7 +102,8 @@ static int place_audit_log(int draft, int directory, const char *name, struct er
     if (local >= 0 && begins_with(local, draft))
         return 0;
     if (local >= 0 && !begins_with(draft, local)) {
-        AUTO_FREE char *aside = name_random(suffix, err) ? NULL : alloc_format("%s.%s", name, suffix);
+        AUTO_FREE char *aside =
+            name_random(suffix, err) ? NULL : alloc_format("%s.%s", name, suffix);
         if (!aside || renameat(directory, name, directory, aside))
             return error_errno(err, "cannot set '%s' aside", name);
     }
@@ -110,7 +115,9 @@ static int place_ledger(const struct trip *trip, int draft, int directory, const
 {
     AUTO_FREE char *local = store_path(trip->bucket->store, STORE_LEDGERS, name);
     AUTO_FREE char *fetched = alloc_format("/proc/self/fd/%d", draft);
-    return spent_in(local) > spent_in(fetched) ? 0 : file_publish(draft, directory, name, true, trip->err);
+    return spent_in(local) > spent_in(fetched)
+               ? 0
+               : file_publish(draft, directory, name, true, trip->err);
 }
 
 /* A volume of that name is this session's only if this host's record of the session says so. */
@@ -167,7 +174,8 @@ int luggage_fetch(struct bucket *bucket, const char *id, int directory, const ch
     json_t *record = json_object_get(manifest, "record");
     if (record_check(record, manifest_object, err) ||
         bucket_get(bucket, memory_object, memory, MAX_FILE, err) != STORE_OK ||
-        fetch_template(bucket, json_text_at(manifest, "template", ""), json_object_get(record, "origin"), err) ||
+        fetch_template(bucket, json_text_at(manifest, "template", ""),
+                       json_object_get(record, "origin"), err) ||
         claim_join_tree(directory, json_text_at(record, "tree", ""), err))
         return -1;
     const json_t *files = json_object_get(manifest, "files");

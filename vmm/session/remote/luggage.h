@@ -1,5 +1,6 @@
-/* One generation of a suspended session, as objects under sessions/ID/GENERATION/: its record, memory,
- * ledger, audit log and volumes. A generation is named for its memory file and never changes. */
+/* One generation of a suspended session, as objects under sessions/ID/GENERATION/: its record,
+ * memory, ledger, audit log and volumes. A generation is named for its memory file and never
+ * changes. */
 #pragma once
 
 #include "vmm/session/remote/bucket.h"

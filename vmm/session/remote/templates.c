@@ -16,13 +16,15 @@ int template_upload(struct bucket *bucket, const char *name, bool rename, char i
         return -1;
     AUTO_CLOSE int fd = template.fd;
     if (template.header.kind != SNAPSHOT_TEMPLATE)
-        return error_set(err, "'%s' is a diff, and only a template can be stored; use --flat", name);
+        return error_set(err, "'%s' is a diff, and only a template can be stored; use --flat",
+                         name);
     text_hex(id, template.header.id, SNAPSHOT_ID_SIZE);
     AUTO_FREE char *object = alloc_format("templates/%s", id);
     enum store_outcome outcome = bucket_has(bucket, object, err);
     /* Restoring checks no page, so damage would otherwise be signed and sent to every host. */
     if (outcome == STORE_MISSING)
-        outcome = snapshot_verify(&template, err) ? STORE_FAILED : bucket_put(bucket, object, fd, NULL, err);
+        outcome = snapshot_verify(&template, err) ? STORE_FAILED
+                                                  : bucket_put(bucket, object, fd, NULL, err);
     if (outcome != STORE_OK)
         return -1;
     AUTO_FREE char *label = alloc_format("names/%s", name);
@@ -60,7 +62,9 @@ int template_fetch(struct bucket *bucket, const char *id, char name[NAME_SIZE], 
     if (draft < 0 || bucket_get(bucket, object, draft, 2 * SNAPSHOT_MAX_MEMORY, err) != STORE_OK)
         return -1;
     /* Sessions that start together all fetch it, and the first to finish serves them all. */
-    return file_publish(draft, directory, name, false, err) && !is_cached(bucket->store, name, id) ? -1 : 0;
+    return file_publish(draft, directory, name, false, err) && !is_cached(bucket->store, name, id)
+               ? -1
+               : 0;
 }
 
 int template_fetch_named(struct bucket *bucket, const char *name, struct error *err)

@@ -10,8 +10,8 @@
 int template_upload(struct bucket *bucket, const char *name, bool rename, char id[TEMPLATE_ID_SIZE],
                     struct error *err);
 
-/* Makes sure that this host has the template `id`: under `name` unless that is another snapshot's, in
- * which case `name` is changed. */
+/* Makes sure that this host has the template `id`: under `name` unless that is another snapshot's,
+ * in which case `name` is changed. */
 int template_fetch(struct bucket *bucket, const char *id, char name[NAME_SIZE], struct error *err);
 /* Downloads the template that the store knows as `name`. It is no error if there is none. */
 int template_fetch_named(struct bucket *bucket, const char *name, struct error *err);

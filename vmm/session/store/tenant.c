@@ -184,7 +184,8 @@ static int remove_entry(void *context, const char *name)
     return strcmp(name, SETTINGS_FILE) == 0 ? 0 : tree_remove(AT_FDCWD, path, removal->err);
 }
 
-int tenant_remove(const struct store *store, int (*first)(const struct store *, struct error *), struct error *err)
+int tenant_remove(const struct store *store, int (*first)(const struct store *, struct error *),
+                  struct error *err)
 {
     AUTO_FREE char *path = store_path(store, "", NULL);
     if (access(path, F_OK))

@@ -34,8 +34,10 @@ void tenant_free(struct tenant *tenant);
 /* `key` is NULL for a new random one. With `pick_user`, it gets an id that no tenant here has. */
 int tenant_create(const struct store *store, struct tenant *tenant, const uint8_t *key,
                   bool pick_user, struct error *err);
-/* Removes all its state. Refused while it has a running session, or others depend on its templates. `first` may be NULL; it runs while no session can start, and may refuse too. */
-int tenant_remove(const struct store *store, int (*first)(const struct store *, struct error *), struct error *err);
+/* Removes all its state. Refused while it has a running session, or others depend on its templates.
+ * `first` may be NULL; it runs while no session can start, and may refuse too. */
+int tenant_remove(const struct store *store, int (*first)(const struct store *, struct error *),
+                  struct error *err);
 /* Calls `visit` with the store of each tenant in the same home, as directory_each() does. */
 int tenant_each(const struct store *store, int (*visit)(void *context, const struct store *other),
                 void *context);

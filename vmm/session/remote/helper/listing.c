@@ -26,7 +26,8 @@ static void on_end(void *context, const char *name)
 {
     struct reading *reading = context;
     if (strcmp(name, "Key") == 0)
-        json_array_append_new(reading->keys, json_from_bytes(reading->text.data, reading->text.length));
+        json_array_append_new(reading->keys,
+                              json_from_bytes(reading->text.data, reading->text.length));
 }
 
 json_t *listing_keys(int fd, struct error *err)

@@ -18,17 +18,18 @@ struct helper {
     uint8_t key[SEALING_KEY_SIZE];
 };
 
-static enum store_outcome open_store(struct helper *helper, json_t *settings, struct message *message,
-                                     struct error *err)
+static enum store_outcome open_store(struct helper *helper, json_t *settings,
+                                     struct message *message, struct error *err)
 {
     static const struct syscall_rule on_files[] = {
         {.number = SYS_pread64}, {.number = SYS_pwrite64}, {.number = SYS_ftruncate}};
     error_set(err, "the key is missing");
-    bool ok = message->fd_count == 2 && !helper->s3.curl &&
-              read(message->fds[1], helper->key, sizeof(helper->key)) == sizeof(helper->key) &&
-              s3_open(&helper->s3, settings, fd_take(&message->fds[0]), err) == 0 &&
-              confine_as_web_client(json_text_at(json_object_get(settings, "store"), "ca_file", NULL),
-                                    on_files, COUNT_OF(on_files), err) == 0;
+    bool ok =
+        message->fd_count == 2 && !helper->s3.curl &&
+        read(message->fds[1], helper->key, sizeof(helper->key)) == sizeof(helper->key) &&
+        s3_open(&helper->s3, settings, fd_take(&message->fds[0]), err) == 0 &&
+        confine_as_web_client(json_text_at(json_object_get(settings, "store"), "ca_file", NULL),
+                              on_files, COUNT_OF(on_files), err) == 0;
     return ok ? STORE_OK : STORE_FAILED;
 }
 
@@ -40,7 +41,8 @@ static enum store_outcome remove_listed(struct s3 *s3, const json_t *keys, const
         if (strncmp(key, prefix, strlen(prefix)) != 0 || key[strspn(key, NAME_CHARACTERS)] ||
             strstr(key, "/.") || key[strlen(key) - 1] == '/')
             continue; /* not one of ours */
-        if (s3_perform(s3, &(struct s3_request){.method = "DELETE", .key = key}, err) == STORE_FAILED)
+        if (s3_perform(s3, &(struct s3_request){.method = "DELETE", .key = key}, err) ==
+            STORE_FAILED)
             return STORE_FAILED;
         ++*removed;
     }
@@ -53,7 +55,8 @@ static enum store_outcome purge(struct s3 *s3, const char *prefix, struct error 
     AUTO_FREE char *query = encoded ? alloc_format("list-type=2&prefix=%s", encoded) : NULL;
     curl_free(encoded);
     for (int i = 0; i < MAX_LISTINGS && query; i++) {
-        enum store_outcome listed = s3_perform(s3, &(struct s3_request){.method = "GET", .key = "", .query = query}, err);
+        enum store_outcome listed =
+            s3_perform(s3, &(struct s3_request){.method = "GET", .key = "", .query = query}, err);
         AUTO_JSON json_t *keys = listed == STORE_OK ? listing_keys(s3->staging, err) : NULL;
         size_t removed = 0;
         if (!keys || remove_listed(s3, keys, prefix, &removed, err) != STORE_OK)
@@ -73,14 +76,18 @@ static enum store_outcome serve(struct helper *helper, const struct message *mes
     int file = message->fd_count > 0 ? message->fds[0] : -1;
     if (message->type == STORE_PURGE)
         return purge(s3, request->key, err);
-    request->method = message->type == STORE_PUT ? "PUT" : message->type == STORE_GET ? "GET" : "HEAD";
+    request->method = message->type == STORE_PUT   ? "PUT"
+                      : message->type == STORE_GET ? "GET"
+                                                   : "HEAD";
     request->version = json_text_at(params, "if", NULL);
     if (message->type == STORE_PUT &&
-        (ftruncate(s3->staging, 0) ? error_errno(err, "cannot stage it") : seal_file(helper->key, name, file, s3->staging, err)))
+        (ftruncate(s3->staging, 0) ? error_errno(err, "cannot stage it")
+                                   : seal_file(helper->key, name, file, s3->staging, err)))
         return STORE_FAILED;
     enum store_outcome outcome = s3_perform(s3, request, err);
     if (outcome == STORE_OK && message->type == STORE_GET &&
-        unseal_file(helper->key, name, s3->staging, file, (uint64_t)json_integer_at(params, "limit", 0), err))
+        unseal_file(helper->key, name, s3->staging, file,
+                    (uint64_t)json_integer_at(params, "limit", 0), err))
         return STORE_FAILED;
     return outcome;
 }
@@ -88,12 +95,15 @@ static enum store_outcome serve(struct helper *helper, const struct message *mes
 static int answer(struct helper *helper, struct message *message, struct error *err)
 {
     AUTO_JSON json_t *params = json_parse(message->data, message->length, err);
-    AUTO_FREE char *key = helper->s3.curl ? alloc_format("%s%s", helper->s3.prefix, json_text_at(params, "name", "")) : NULL;
+    AUTO_FREE char *key =
+        helper->s3.curl ? alloc_format("%s%s", helper->s3.prefix, json_text_at(params, "name", ""))
+                        : NULL;
     struct s3_request request = {.key = key};
     if (!params || (!key && message->type != STORE_OPEN))
         return error_set(err, "a request is malformed, or out of turn");
-    enum store_outcome outcome = message->type == STORE_OPEN ? open_store(helper, params, message, err)
-                                                             : serve(helper, message, params, &request, err);
+    enum store_outcome outcome = message->type == STORE_OPEN
+                                     ? open_store(helper, params, message, err)
+                                     : serve(helper, message, params, &request, err);
     while (message->fd_count > 0)
         fd_close(&message->fds[--message->fd_count]);
 
@@ -101,7 +111,9 @@ static int answer(struct helper *helper, struct message *message, struct error *
     AUTO_JSON json_t *result = json_pack("{si ss ss*}", "outcome", outcome, "version", request.etag,
                                          "error", outcome == STORE_FAILED ? err->text : NULL);
     json_append(&text, result);
-    return message_send(STORE_CHANNEL_FD, &(struct message){.type = STORE_RESULT, .data = text.data, .length = text.length}, err);
+    return message_send(
+        STORE_CHANNEL_FD,
+        &(struct message){.type = STORE_RESULT, .data = text.data, .length = text.length}, err);
 }
 
 int main(void)
@@ -110,8 +122,10 @@ int main(void)
     struct message message;
     struct error err;
     AUTO_BUFFER struct buffer storage = {0};
-    int result = curl_global_init(CURL_GLOBAL_DEFAULT) ? error_set(&err, "cannot start libcurl") : 0;
-    while (result == 0 && (result = message_receive(STORE_CHANNEL_FD, STORE_MAX_MESSAGE, &storage, &message, &err)) > 0)
+    int result =
+        curl_global_init(CURL_GLOBAL_DEFAULT) ? error_set(&err, "cannot start libcurl") : 0;
+    while (result == 0 && (result = message_receive(STORE_CHANNEL_FD, STORE_MAX_MESSAGE, &storage,
+                                                    &message, &err)) > 0)
         result = answer(&helper, &message, &err);
     if (result < 0)
         log_line("%s", err.text);

@@ -54,7 +54,8 @@ static size_t on_receive(char *data, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
     errno = EFBIG;
-    if (transfer->fd >= 0 && (transfer->at > STORE_MAX_OBJECT || fd_write_at(transfer->fd, data, size * count, transfer->at))) {
+    if (transfer->fd >= 0 && (transfer->at > STORE_MAX_OBJECT ||
+                              fd_write_at(transfer->fd, data, size * count, transfer->at))) {
         transfer->failure = errno;
         return 0;
     }
@@ -69,7 +70,8 @@ static int hash_body(int fd, char hex[65], uint64_t *size)
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
     ssize_t got = 0;
     bool ok = hash && EVP_DigestInit(hash, EVP_sha256());
-    for (*size = 0; ok && fd >= 0 && (got = pread(fd, block, sizeof(block), (off_t)*size)) > 0; *size += (uint64_t)got)
+    for (*size = 0; ok && fd >= 0 && (got = pread(fd, block, sizeof(block), (off_t)*size)) > 0;
+         *size += (uint64_t)got)
         ok = EVP_DigestUpdate(hash, block, (size_t)got);
     ok = ok && got == 0 && EVP_DigestFinal(hash, block, NULL);
     EVP_MD_CTX_free(hash);
@@ -78,7 +80,8 @@ static int hash_body(int fd, char hex[65], uint64_t *size)
     return ok ? 0 : -1;
 }
 
-static struct curl_slist *add_header(struct curl_slist *headers, const char *name, const char *value)
+static struct curl_slist *add_header(struct curl_slist *headers, const char *name,
+                                     const char *value)
 {
     AUTO_FREE char *line = value ? alloc_format("%s: %s", name, value) : NULL;
     return line ? curl_slist_append(headers, line) : headers;
@@ -89,9 +92,11 @@ static void configure(const struct s3 *s3, const struct s3_request *request)
     CURL *curl = s3->curl;
     const json_t *store = json_object_get(s3->settings, "store");
     long patience = (long)MAX(json_integer_at(s3->settings, "timeout_ms", 0) / 1000, 1);
-    AUTO_FREE char *signing = alloc_format("aws:amz:%s:s3", json_text_at(store, "region", "us-east-1"));
-    AUTO_FREE char *url = alloc_format("%s/%s%s%s", s3->bucket_url, request->key, request->query ? "?" : "",
-                                       request->query ? request->query : "");
+    AUTO_FREE char *signing =
+        alloc_format("aws:amz:%s:s3", json_text_at(store, "region", "us-east-1"));
+    AUTO_FREE char *url =
+        alloc_format("%s/%s%s%s", s3->bucket_url, request->key, request->query ? "?" : "",
+                     request->query ? request->query : "");
     curl_easy_reset(curl);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -123,9 +128,11 @@ static long attempt(struct s3 *s3, struct s3_request *request, struct error *err
         return error_set(err, "it is over 5 GiB even when compressed");
 
     struct curl_slist *headers = add_header(NULL, "x-amz-content-sha256", hash);
-    headers = add_header(headers, "x-amz-security-token", json_text_at(s3->settings, "token", NULL));
+    headers =
+        add_header(headers, "x-amz-security-token", json_text_at(s3->settings, "token", NULL));
     if (request->version)
-        headers = add_header(headers, *request->version ? "If-Match" : "If-None-Match", *request->version ? request->version : "*");
+        headers = add_header(headers, *request->version ? "If-Match" : "If-None-Match",
+                             *request->version ? request->version : "*");
     configure(s3, request);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_receive);
@@ -150,20 +157,24 @@ static long attempt(struct s3 *s3, struct s3_request *request, struct error *err
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     if (curl_easy_header(curl, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
         text_escape(request->etag, sizeof(request->etag), etag->value, strlen(etag->value));
-    error_set(err, "HTTP %ld%s", status, status == 403 ? "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" : "");
+    error_set(err, "HTTP %ld%s", status,
+              status == 403 ? "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" : "");
     return status;
 }
 
 enum store_outcome s3_perform(struct s3 *s3, struct s3_request *request, struct error *err)
 {
     long status = attempt(s3, request, err);
-    for (int i = 1; i < ATTEMPTS && !request->version && (status == 0 || status == 429 || status >= 500); i++) {
+    for (int i = 1;
+         i < ATTEMPTS && !request->version && (status == 0 || status == 429 || status >= 500);
+         i++) {
         poll(NULL, 0, FIRST_PAUSE_MS << (i - 1));
         status = attempt(s3, request, err);
     }
     if (status >= 200 && status < 300)
         return STORE_OK;
-    if (request->version && (status == 409 || status == 412 || (status == 404 && *request->version)))
+    if (request->version &&
+        (status == 409 || status == 412 || (status == 404 && *request->version)))
         return STORE_CONFLICT;
     return status == 404 && strcmp(request->method, "PUT") != 0 ? STORE_MISSING : STORE_FAILED;
 }

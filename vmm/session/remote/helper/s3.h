@@ -15,9 +15,9 @@ struct s3 {
 };
 
 struct s3_request {
-    const char *method; /* GET, HEAD, PUT or DELETE */
-    const char *key;    /* whole; "" for the bucket */
-    const char *query;  /* sorted and encoded, or NULL */
+    const char *method;  /* GET, HEAD, PUT or DELETE */
+    const char *key;     /* whole; "" for the bucket */
+    const char *query;   /* sorted and encoded, or NULL */
     const char *version; /* a PUT's condition, or NULL */
     char etag[128];      /* of the answer */
 };

@@ -40,8 +40,8 @@ static void codec_free(struct codec *codec)
 
 #define AUTO_CODEC __attribute__((cleanup(codec_free)))
 
-static bool codec_start(struct codec *codec, const uint8_t *tenant_key, const struct preamble *preamble,
-                        const char *name)
+static bool codec_start(struct codec *codec, const uint8_t *tenant_key,
+                        const struct preamble *preamble, const char *name)
 {
     AUTO_BUFFER struct buffer label = {0};
     buffer_append(&label, preamble, sizeof(*preamble));
@@ -50,7 +50,8 @@ static bool codec_start(struct codec *codec, const uint8_t *tenant_key, const st
     codec->at = sizeof(*preamble);
     codec->plain = alloc_zeroed(PIECE_SIZE, 1);
     codec->packed = alloc_zeroed(ROOM + TAG_SIZE, 1);
-    return codec->cipher && HMAC(EVP_sha256(), tenant_key, SEALING_KEY_SIZE, label.data, label.length, codec->key, NULL);
+    return codec->cipher && HMAC(EVP_sha256(), tenant_key, SEALING_KEY_SIZE, label.data,
+                                 label.length, codec->key, NULL);
 }
 
 /* In place. The tag follows the text. */
@@ -72,7 +73,8 @@ static int put_piece(struct codec *codec, struct extent extent, struct error *er
 {
     uLongf deflated = ROOM - sizeof(extent);
     memcpy(codec->packed, &extent, sizeof(extent));
-    if (compress2(codec->packed + sizeof(extent), &deflated, codec->plain, extent.length, Z_BEST_SPEED) != Z_OK)
+    if (compress2(codec->packed + sizeof(extent), &deflated, codec->plain, extent.length,
+                  Z_BEST_SPEED) != Z_OK)
         return error_set(err, "cannot compress it");
     uint32_t length = (uint32_t)(sizeof(extent) + deflated);
     if (!crypt_piece(codec, length, true))
@@ -113,14 +115,16 @@ int seal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int plain, 
 static bool get_piece(struct codec *codec, struct extent *extent)
 {
     uint32_t length = 0;
-    if (fd_read_at(codec->sealed, &length, sizeof(length), codec->at) || length < sizeof(*extent) || length > ROOM ||
+    if (fd_read_at(codec->sealed, &length, sizeof(length), codec->at) || length < sizeof(*extent) ||
+        length > ROOM ||
         fd_read_at(codec->sealed, codec->packed, length + TAG_SIZE, codec->at + sizeof(length)) ||
         !crypt_piece(codec, length, false))
         return false;
     codec->at += sizeof(length) + length + TAG_SIZE;
     memcpy(extent, codec->packed, sizeof(*extent));
     uLongf inflated = PIECE_SIZE;
-    return uncompress(codec->plain, &inflated, codec->packed + sizeof(*extent), length - sizeof(*extent)) == Z_OK &&
+    return uncompress(codec->plain, &inflated, codec->packed + sizeof(*extent),
+                      length - sizeof(*extent)) == Z_OK &&
            inflated == extent->length;
 }
 
@@ -142,6 +146,7 @@ int unseal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int seale
             return error_errno(err, "cannot write it");
     }
     if (!sound || codec.at != (uint64_t)status.st_size)
-        return error_set(err, "it was altered or cut off, or this host has another key for the tenant");
+        return error_set(err,
+                         "it was altered or cut off, or this host has another key for the tenant");
     return ftruncate(plain, (off_t)extent.offset) ? error_errno(err, "cannot write it") : 0;
 }

@@ -1,9 +1,10 @@
 /* A file as the store holds it: compressed, encrypted and authenticated, in constant memory.
  *
- * The object is a magic, a random salt, and pieces. Each piece is a u32 length, AES-256-GCM text and
- * its tag; the nonce is the piece's number. The key is an HMAC of the salt and the object's name
- * under the tenant's key, so an object is of no use under another name. A piece holds an offset, a
- * length and those bytes deflated; holes have none. The last has length 0, and the size as offset. */
+ * The object is a magic, a random salt, and pieces. Each piece is a u32 length, AES-256-GCM text
+ * and its tag; the nonce is the piece's number. The key is an HMAC of the salt and the object's
+ * name under the tenant's key, so an object is of no use under another name. A piece holds an
+ * offset, a length and those bytes deflated; holes have none. The last has length 0, and the size
+ * as offset. */
 #pragma once
 
 #include "base/error.h"
