@@ -9,9 +9,11 @@ builtin = declare_dependency(dependencies: protocol,
     'builtin/tokens.c',
   ]))
 
+qmodel_sandbox = files('sandbox.c')
+
 programs += {'carrel-qmodel': {
-  'sources': files('anthropic.c', 'endpoint.c', 'http.c', 'main.c', 'openai.c', 'prompt.c',
-    'sandbox.c'),
+  'sources': files('anthropic.c', 'endpoint.c', 'http.c', 'main.c', 'openai.c', 'prompt.c') +
+    qmodel_sandbox,
   'dependencies': [builtin, dependency('libcurl', version: '>=7.87')],
   'static': false,
 }}

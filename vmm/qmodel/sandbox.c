@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -37,21 +36,11 @@ static const struct syscall_rule endpoint_calls[] = {
     {.number = SYS_eventfd2},
     /* libcurl looks names up on a thread. */
     {.number = SYS_clone, .argument = 0, .mask = CLONE_THREAD, .value = CLONE_THREAD},
-    {.number = SYS_clone3}, /* see hide_clone3() */
+    {.number = SYS_clone3, .error = ENOSYS}, /* whose flags a filter cannot see */
     {.number = SYS_rseq},
     {.number = SYS_set_robust_list},
     {.number = SYS_rt_sigaction},
 };
-
-/* A filter cannot see clone3's flags, and the C library falls back to clone only on ENOSYS. */
-static int hide_clone3(struct error *err)
-{
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    bool failed = !filter || seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_clone3, 0) ||
-                  seccomp_load(filter);
-    seccomp_release(filter);
-    return failed ? error_set(err, "cannot apply the seccomp filter") : 0;
-}
 
 int sandbox_enter(const json_t *qmodel, struct error *err)
 {
@@ -73,7 +62,7 @@ int sandbox_enter(const json_t *qmodel, struct error *err)
         return -1;
     if (qmodel_kind_of(qmodel) == QMODEL_BUILTIN)
         return confine_files(NULL, err) ? -1 : confine_syscalls(NULL, 0, CONFINE_EPERM, err);
-    if (confine_files(readable, err) || hide_clone3(err))
+    if (confine_files(readable, err))
         return -1;
     return confine_syscalls(endpoint_calls, COUNT_OF(endpoint_calls), CONFINE_EPERM, err);
 }

@@ -103,6 +103,7 @@ def test_a_bad_question_reads_nothing_and_costs_nothing(carrel, page):
             (good | {"schema": {"type": "bool"}}, "quoted phrase"),
             (good | {"question": "How angry is she?"}, "builtin answerer"),
             (good | {"question": "price " * 1000}, "1 to 4096 bytes"),
+            (good | {"selector": "a["}, "does not parse"),
             (good | {"region": 7}, "exactly one"),
             ({"schema": PRICE, "question": HOW_MUCH}, "exactly one"),
             ({"batch": [good, good | {"selector": ""}]}, r"batch\[1\]: selector"),

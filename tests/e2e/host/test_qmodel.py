@@ -19,13 +19,13 @@ both_kinds = pytest.mark.parametrize("kind", ["openai", "anthropic"])
 
 
 class Qmodel:
-    def __init__(self, qmodel, key=KEY, timeout=20):
+    def __init__(self, qmodel, key, timeout, launcher):
         self.channel, theirs = socket.socketpair()
         self.channel.settimeout(scaled(30))
         with theirs:
             self.process = subprocess.Popen(
-                ["sh", "-c", 'exec "$0" 3<&0 </dev/null', BUILD / "carrel-qmodel"], stdin=theirs,
-                env={})
+                [*launcher, "sh", "-c", 'exec "$0" 3<&0 </dev/null', BUILD / "carrel-qmodel"],
+                stdin=theirs, env={})
         settings = {"qmodel": qmodel, "key": key, "timeout_ms": int(timeout * 1000)}
         self.channel.sendall(frame(CONFIGURE, 0, json.dumps(settings).encode()))
 
@@ -47,12 +47,12 @@ class Qmodel:
 @pytest.fixture
 def start():
     with ExitStack() as started:
-        def start(kind, server=None, key=KEY, timeout=20, **settings):
+        def start(kind, server=None, key=KEY, timeout=20, launcher=(), **settings):
             if server:
                 settings = {"url": f"http://127.0.0.1:{server.port}/v1", **settings}
             if kind != "builtin":
                 settings["model"] = "small"
-            qmodel = Qmodel({"kind": kind, **settings}, key, timeout)
+            qmodel = Qmodel({"kind": kind, **settings}, key, timeout, launcher)
             started.callback(qmodel.close)
             return qmodel
         yield start
@@ -122,6 +122,16 @@ def test_url_may_be_written_in_any_usual_way(start, serve, path):
     server = serve({"/v1/chat/completions": completion("openai")})
     start("openai", url=f"http://localhost:{server.port}{path}", key="").outcome(REPLY)
     assert "Authorization" not in server.requests[0].headers
+
+
+def test_a_name_is_looked_up_from_inside_the_sandbox(start, serve, tmp_path):
+    """libcurl answers for localhost by itself, so that name shows nothing."""
+    server = serve({"*": completion("openai")})
+    (tmp_path / "hosts").write_text("127.0.0.1 model.test\n")
+    launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+                'mount --bind "$0" /etc/hosts && exec "$@"', tmp_path / "hosts"]
+    start("openai", url=f"http://model.test:{server.port}", launcher=launcher).outcome(REPLY)
+    assert server.requests[0].headers["Host"] == f"model.test:{server.port}"
 
 
 def test_extra_adds_and_removes_keys(start, serve):

@@ -14,6 +14,7 @@
 #define NEGATING_WORDS "not no never without lack lacks missing absent omit omits t"
 #define POSITION_WORDS "start starts begin begins end ends twice times exactly only before after"
 #define ARITHMETIC_WORDS "sum difference combined altogether plus minus twice"
+#define LINKING_WORDS "of for with in on at to that which did does do"
 #define TALLY_WORDS "words letters characters sentences lines paragraphs vowels digits"
 
 bool word_is_among(const char *word, const char *list)
@@ -90,10 +91,11 @@ static bool read_phrase(struct intent *intent, const char *question)
         find_quoted(rest, &length, &ignored))
         return false;
     add_words(intent, question, intent->phrase);
+    bool is_in = intent->word_count == 1 && strncmp(rest, " in ", strlen(" in ")) == 0;
     add_words(intent, rest, rest + strlen(rest));
     if (intent_mentions(intent, NEGATING_WORDS " " POSITION_WORDS))
         return false;
-    return intent->word_count == 0 || intent_mentions(intent, OCCURRENCE_WORDS);
+    return intent->word_count == 0 || is_in || intent_mentions(intent, OCCURRENCE_WORDS);
 }
 
 /* The place after the two words, or 0. */
@@ -121,31 +123,55 @@ static bool read_how_many(struct intent *intent)
     return !word_is_among(subject, TALLY_WORDS);
 }
 
-static bool read_number(struct intent *intent)
+static bool read_cue(struct intent *intent, size_t place)
 {
     static const struct {
         const char *words;
         enum intent_kind kind;
     } cues[] = {
-        {"count quantity qty", INTENT_COUNT},
+        {"count quantity qty stock", INTENT_COUNT},
         {"percent percentage", INTENT_PERCENT},
         {RATING_WORDS, INTENT_RATING},
         {PRICE_WORDS, INTENT_PRICE},
-        {"stock", INTENT_COUNT},
-        {"number value figure integer", INTENT_NUMBER},
     };
-    if (intent_mentions(intent, ARITHMETIC_WORDS))
-        return false;
-    intent->subject = after_pair(intent, "how", "many");
-    if (!intent->subject)
-        intent->subject = after_pair(intent, "number count quantity", "of");
-    if (intent->subject)
-        return read_how_many(intent);
     for (size_t i = 0; i < COUNT_OF(cues); i++) {
         intent->kind = cues[i].kind;
-        if (intent_mentions(intent, cues[i].words))
+        if (word_is_among(intent->words[place], cues[i].words))
             return true;
     }
+    return false;
+}
+
+/* What is asked for is the last noun of the opening phrase, which ends at `head_end`: "the stock
+ * price", "the price of the five star hotel". Failing that, it is the first one after. */
+static bool read_cues(struct intent *intent, size_t head_end)
+{
+    for (size_t place = head_end; place-- > 0;) {
+        if (read_cue(intent, place))
+            return true;
+    }
+    for (size_t place = head_end; place < intent->word_count; place++) {
+        if (read_cue(intent, place))
+            return true;
+    }
+    intent->kind = INTENT_NUMBER;
+    return intent_mentions(intent, "number value figure integer");
+}
+
+static bool read_number(struct intent *intent)
+{
+    if (intent_mentions(intent, ARITHMETIC_WORDS))
+        return false;
+    size_t head_end = 0;
+    while (head_end < intent->word_count && !word_is_among(intent->words[head_end], LINKING_WORDS))
+        head_end++;
+    intent->subject = after_pair(intent, "how", "many");
+    if (!intent->subject && after_pair(intent, "number count quantity", "of") == head_end + 1)
+        intent->subject = head_end + 1;
+    if (intent->subject)
+        return read_how_many(intent);
+    if (read_cues(intent, head_end))
+        return true;
     /* "How much is it?" asks for a price; "how much does she like it?" does not. */
     size_t next = after_pair(intent, "how", "much");
     intent->kind = INTENT_PRICE;

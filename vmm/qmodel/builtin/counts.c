@@ -60,6 +60,8 @@ static int caption_fit(const struct intent *intent, const struct caption *captio
 {
     int fit = 0;
     bool in_subject = false;
+    if (caption->count == 1 && word_is_among(caption->words[0], STOCK))
+        return intent_mentions(intent, STOCK); /* "2 left" need not say of what */
     for (size_t i = 0; i < intent->word_count; i++) {
         const char *word = intent->words[i];
         bool filler = word_is_among(word, FILLER);

@@ -79,7 +79,8 @@ static int match_shape(const struct tokens *tokens, int place, const char *shape
     for (const char *part = shape; *part; part++) {
         bool loose = *part >= 'A' && *part <= 'Z';
         for (int skipped = 0; loose && part > shape && *part != 'R' && skipped < 2; skipped++)
-            at += token_is(tokens, at, ", . - / of de del the");
+            at += token_is(tokens, at, ". - / of de del the") ||
+                  (*part == 'Y' && token_is(tokens, at, ","));
         if ((!loose && !token_glued(tokens, at)) || !read_part(tokens, at++, *part, date))
             return 0;
         if (*part == 'D' && token_glued(tokens, at) && token_is(tokens, at, "st nd rd th er º"))

@@ -192,6 +192,9 @@ static void read_currency(const struct tokens *tokens, struct number *number, in
         number->currency = currency_at(tokens, after);
         number->currency_after = true;
         number->outer_end = after + 1;
+        /* In "2 € 19,99" the sign may be either's. */
+        number->unclear |= is_digits(tokens, after + 1) && token_follows(tokens, after + 1) &&
+                           (number->decimals != 2 || token_is(tokens, after + 2, ". ,"));
     }
 }
 
