@@ -20,7 +20,13 @@
 
 #include "base/file.h"
 
-enum { MAX_CPUS = 8, PAGES = 16, WORDS_PER_PAGE = 512, BEAT_US = 200000, POLL_US = 20000 };
+enum {
+    MAX_CPUS = 8,
+    PAGES = 16,
+    WORDS_PER_PAGE = 512,
+    BEAT_US = 200000,
+    POLL_US = 20000
+};
 
 struct heart {
     _Atomic uint64_t beats;

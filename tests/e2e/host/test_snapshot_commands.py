@@ -135,3 +135,20 @@ def test_failed_import_leaves_nothing(carrel, template):
                                    ["create", "id", "x", "--wait", "forever"], ["rm"]])
 def test_bad_usage_gets_one_line(carrel, words):
     assert carrel("snapshot", *words, status=2).error
+
+
+def test_pool_template_is_listed_for_and_kept_by_the_tenants_that_share_it(carrel):
+    acme = ["--tenant", "acme"]
+    carrel("tenant", "create", "acme", "--sharing", "pool")
+    shared = write_snapshot(snapshot_path(carrel.home, "shared", "pool"), MEMORY, NOTE, {0: OLD})
+    write_snapshot(snapshot_path(carrel.home, "own", "acme"), MEMORY,
+                   NOTE | {"template": "shared"}, {0: NEW}, shared)
+    assert (names(carrel, *acme), names(carrel)) == (["own", "shared"], [])
+
+    stream = carrel("snapshot", "export", *acme, "own", "-").stdout
+    assert "already" in carrel("snapshot", "import", *acme, "-", "shared", input=stream,
+                               status=1).error
+    assert "no snapshot" in carrel("snapshot", "rm", *acme, "shared", status=1).error
+    assert "acme" in carrel("snapshot", "rm", "--tenant", "pool", "shared", status=1).error
+    carrel("snapshot", "rm", *acme, "own")
+    carrel("snapshot", "rm", "--tenant", "pool", "shared")

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -13,6 +14,7 @@
 #include "vmm/protocol/vmm_messages.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/store/origin.h"
+#include "vmm/session/store/tenant.h"
 
 static json_t *parse_note(const struct snapshot *snapshot, struct error *err)
 {
@@ -48,85 +50,157 @@ static json_t *describe(const char *name, const struct snapshot *snapshot, const
     return row;
 }
 
+/* Takes no pin, so that looking never stands in the way of a removal. Returns the descriptor. */
+static int peek(struct snapshot *snapshot, const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return error_errno(err, "cannot open it");
+    return snapshot_open(snapshot, fd, err) ? -1 : fd_take(&fd);
+}
+
+static json_t *describe_file(const struct store *store, const char *name)
+{
+    struct error why;
+    struct snapshot snapshot = {0};
+    AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
+    AUTO_CLOSE int fd = peek(&snapshot, path, &why);
+    AUTO_JSON json_t *note = fd < 0 ? NULL : parse_note(&snapshot, &why);
+    json_t *row =
+        note ? describe(name, &snapshot, note)
+             : json_pack("{ss ss ss}", "name", name, "kind", "unusable", "error", why.text);
+    json_object_set_new(row, "tenant", json_string(store->tenant));
+    return row;
+}
+
+static bool has_snapshot(const struct store *store, const char *name)
+{
+    AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
+    return access(path, F_OK) == 0;
+}
+
 struct listing {
     const struct store *store;
     json_t *rows;
 };
 
-/* Takes no pin, so that listing never stands in the way of a removal. */
-static int list_one(void *context, const char *name)
+static int list_own(void *context, const char *name)
 {
     const struct listing *listing = context;
-    AUTO_FREE char *path = store_path(listing->store, STORE_SNAPSHOTS, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 && errno == ENOENT)
-        return 0;
-    struct error why;
-    struct snapshot snapshot;
-    int failed = fd < 0 ? error_errno(&why, "cannot open it") : snapshot_open(&snapshot, fd, &why);
-    AUTO_JSON json_t *note = failed ? NULL : parse_note(&snapshot, &why);
-    json_array_append_new(listing->rows, note ? describe(name, &snapshot, note)
-                                              : json_pack("{ss ss ss}", "name", name, "kind",
-                                                          "unusable", "error", why.text));
+    return json_array_append_new(listing->rows, describe_file(listing->store, name));
+}
+
+static int list_pooled(void *context, const char *name)
+{
+    const struct listing *listing = context;
+    struct store pool = store_beside(listing->store, POOL_TENANT);
+    AUTO_JSON json_t *row = describe_file(&pool, name);
+    if (strcmp(json_text_at(row, "kind", ""), "template") == 0 &&
+        !has_snapshot(listing->store, name))
+        json_array_append(listing->rows, row);
     return 0;
+}
+
+static bool shares_the_pool(const struct store *store)
+{
+    struct error ignored;
+    AUTO_TENANT struct tenant tenant = {0};
+    return tenant_load(&tenant, store, &ignored) == 0 && tenant.sharing == SHARING_POOL;
 }
 
 json_t *snapshots_list(const struct store *store)
 {
     struct listing listing = {store, json_array()};
-    store_each(store, STORE_SNAPSHOTS, list_one, &listing);
+    struct store pool = store_beside(store, POOL_TENANT);
+    store_each(store, STORE_SNAPSHOTS, list_own, &listing);
+    if (shares_the_pool(store))
+        store_each(&pool, STORE_SNAPSHOTS, list_pooled, &listing);
     return listing.rows;
 }
 
+/* Users are found by the template's id, since two tenants may use one name. */
 struct user_search {
-    const char *template;
+    const struct snapshot *template;
+    const struct store *store;
     struct error *err;
 };
 
-static int refuse_if_over_it(void *context, const char *id, const json_t *record)
+static bool lies_over(const char *path, const struct snapshot *template)
+{
+    struct error ignored;
+    struct snapshot diff;
+    AUTO_CLOSE int fd = peek(&diff, path, &ignored);
+    return fd >= 0 && snapshot_check_template(&diff, template, &ignored) == 0;
+}
+
+static int refuse_for_diff(void *context, const char *name)
 {
     const struct user_search *search = context;
-    const char *template = json_text_at(json_object_get(record, "origin"), "template", "");
-    if (strcmp(template, search->template) != 0)
-        return 0;
-    return error_set(search->err, "snapshot '%s' is in use by the suspended session '%s'", template,
-                     id);
+    AUTO_FREE char *path = store_path(search->store, STORE_SNAPSHOTS, name);
+    if (lies_over(path, search->template))
+        return error_set(search->err, "it is in use as the template of '%s'", name);
+    return 0;
+}
+
+static int refuse_for_record(void *context, const char *id, const json_t *record)
+{
+    const struct user_search *search = context;
+    AUTO_FREE char *directory = store_path(search->store, STORE_SESSIONS, id);
+    AUTO_FREE char *path = alloc_format("%s/%s", directory, json_text_at(record, "memory", ""));
+    if (lies_over(path, search->template))
+        return error_set(search->err, "it is in use by the suspended session '%s'", id);
+    return 0;
+}
+
+static int refuse_for_users(struct user_search *search, const struct store *store)
+{
+    search->store = store;
+    if (store_each(store, STORE_SNAPSHOTS, refuse_for_diff, search))
+        return -1;
+    return record_each(store, refuse_for_record, search);
+}
+
+static int refuse_for_tenant(void *context, const struct store *other)
+{
+    struct user_search *search = context;
+    if (refuse_for_users(search, other))
+        return error_wrap(search->err, "tenant '%s'", other->tenant);
+    return 0;
 }
 
 /* Only a running session makes a diff or a record, and it does so before it lets go of its pin. So
  * once we hold the template's lock, no new user can appear. */
-static int lock_unused(const struct store *store, const char *name, int fd, struct error *err)
+static int lock_unused(const struct store *store, const struct snapshot *template,
+                       struct error *err)
 {
-    if (flock(fd, LOCK_EX | LOCK_NB))
-        return error_set(err, "snapshot '%s' is in use by a running session or command", name);
-    AUTO_JSON json_t *rows = snapshots_list(store);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        if (strcmp(json_text_at(row, "template", ""), name) == 0)
-            return error_set(err, "snapshot '%s' is in use as the template of '%s'", name,
-                             json_text_at(row, "name", ""));
-    }
-    return record_each(store, refuse_if_over_it, &(struct user_search){name, err});
-}
-
-static bool is_diff(int fd)
-{
-    struct error ignored;
-    struct snapshot snapshot;
-    return snapshot_open(&snapshot, fd, &ignored) == 0 && snapshot.header.kind == SNAPSHOT_DIFF;
+    if (flock(template->fd, LOCK_EX | LOCK_NB))
+        return error_set(err, "it is in use by a running session or command");
+    struct user_search search = {.template = template, .err = err};
+    return strcmp(store->tenant, POOL_TENANT) == 0 ? tenant_each(store, refuse_for_tenant, &search)
+                                                   : refuse_for_users(&search, store);
 }
 
 int snapshots_remove(const struct store *store, const char *name, struct error *err)
 {
     if (name_check("snapshot", name, err))
         return -1;
+    struct snapshot snapshot = {0};
     AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 && errno == ENOENT)
-        return error_set(err, "there is no snapshot '%s'; see `carrel snapshot ls`", name);
-    if (fd >= 0 && !is_diff(fd) && lock_unused(store, name, fd, err))
-        return -1;
-    return fd < 0 || unlink(path) ? error_errno(err, "cannot remove snapshot '%s'", name) : 0;
+    /* Nothing can be restored from a file that does not open, so nothing needs it. */
+    AUTO_CLOSE int fd = peek(&snapshot, path, err);
+    if (fd >= 0 && snapshot.header.kind == SNAPSHOT_TEMPLATE && lock_unused(store, &snapshot, err))
+        return error_wrap(err, "cannot remove snapshot '%s'", name);
+    if (unlink(path) == 0)
+        return 0;
+    if (errno == ENOENT)
+        return error_set(err, "tenant '%s' has no snapshot '%s'", store->tenant, name);
+    return error_errno(err, "cannot remove snapshot '%s'", name);
+}
+
+bool snapshots_name_taken(const struct store *store, const char *name)
+{
+    struct store pool = store_beside(store, POOL_TENANT);
+    return has_snapshot(store, name) || (has_snapshot(&pool, name) && shares_the_pool(store));
 }
 
 /* A snapshot with its note and its template, both pinned. */
@@ -205,10 +279,10 @@ int snapshots_import(const struct store *store, int in, const char *name, struct
     AUTO_CLOSE int directory = store_directory(store, STORE_SNAPSHOTS, err);
     if (directory < 0)
         return -1;
-    if (faccessat(directory, name, F_OK, 0) == 0)
+    if (snapshots_name_taken(store, name))
         return error_set(err, "there is already a snapshot '%s'", name);
 
-    struct snapshot snapshot;
+    struct snapshot snapshot = {0};
     AUTO_CLOSE int draft = file_draft(directory, err);
     if (draft < 0 || snapshot_import(in, draft, VMM_MAX_MEMORY, err) ||
         snapshot_open(&snapshot, draft, err))

@@ -4,9 +4,13 @@
 #include "vmm/protocol/json.h"
 #include "vmm/session/store/store.h"
 
-/* An object for each, in name order. One that does not open has "kind": "unusable" and an "error".
- */
+/* An object for each of its own, then for each template that it shares. A file that does not open
+ * has "kind": "unusable" and an "error". */
 json_t *snapshots_list(const struct store *store);
+
+/* A name in the pool counts for a tenant that shares it: hiding it would strand the diffs over it.
+ */
+bool snapshots_name_taken(const struct store *store, const char *name);
 
 /* Refuses a template that a diff, a suspended session or a running one needs. */
 int snapshots_remove(const struct store *store, const char *name, struct error *err);

@@ -1,0 +1,69 @@
+import os
+import signal
+import subprocess
+
+from survival import children_of, files_in, resume, states, supervisor_of, wait_for_end
+
+SPEC = {"memory": "64M", "volumes": [{"name": "data", "path": "/data", "size": "32M"}]}
+
+
+def crash(session):
+    supervisor = supervisor_of(session)
+    processes = {supervisor} | children_of(supervisor)
+    os.kill(supervisor, signal.SIGKILL)
+    wait_for_end(processes)
+
+
+def second_holder_is_told(carrel):
+    return carrel("run", "--spec", carrel.write_spec(SPEC), "--", "true", status=125).error
+
+
+def test_volume_outlasts_sessions_and_has_one_holder_at_a_time(carrel):
+    session = carrel.start(spec=SPEC)
+    digest = session.sh("head -c 300000 /dev/urandom >/data/file; md5sum /data/file")
+    assert "held by a running session" in second_holder_is_told(carrel)
+    assert "volume" in session.command("fork", status=1).error
+    assert "volume" in session.command("snapshot create", "shared", status=1).error
+
+    session.command("suspend")
+    assert session.id in second_holder_is_told(carrel)
+    resume(session)
+    session.sh("echo never synced >/data/late")
+    session.stop()
+    subprocess.run(["/sbin/e2fsck", "-fn", carrel.home / "tenants/default/volumes/data"],
+                   check=True, capture_output=True)
+    assert carrel("run", "--spec", carrel.write_spec(SPEC), "--", "sh", "-c",
+                  "md5sum /data/file; cat /data/late").text == f"{digest}\nnever synced"
+
+
+def test_flushed_write_survives_a_crash_and_the_old_memory_cannot_meet_the_new_disk(carrel):
+    session = carrel.start(spec=SPEC)
+    session.command("suspend")
+    resume(session)
+    session.sh("echo flushed | dd of=/data/file conv=fsync")
+    crash(session)
+    assert states(carrel) == {}
+    assert carrel("run", "--spec", carrel.write_spec(SPEC), "--", "cat", "/data/file").text == (
+        "flushed")
+
+
+def test_gc_removes_what_a_crash_left_and_nothing_else(carrel, base_template):
+    running, sleeping = (carrel.restore(base_template) for _ in range(2))
+    running.command("snapshot create", "kept")
+    sleeping.command("suspend")
+
+    def files():
+        return {path for path in files_in(carrel.home) if "audit" not in path.parts}
+
+    before = files()
+    crashed = carrel.restore(base_template)
+    crashed.fork()
+    crash(crashed)
+    assert files() > before
+    assert crashed.id in carrel("gc").text
+    assert files() == before
+    assert carrel("gc").text == ""
+
+    resume(sleeping)
+    assert [each.sh("echo here") for each in (running, sleeping)] == ["here"] * 2
+    assert carrel("audit", crashed, "--json").json_lines()
