@@ -16,8 +16,11 @@ from .lab import boot_files
 KERNEL_SOURCE = "linux-source-6.12"
 KERNEL_RECIPE = CHECKOUT / "guest-kernel-config"
 IMAGE_RECIPES = CHECKOUT / "tools/images"
-CONDA_PACKAGES = ["llama.cpp=*=cpu*", "seaweedfs"]
-CONDA_PROGRAMS = ["llama-server", "weed"]
+# The packages of each environment, and the programs that the tests take from it.
+CONDA_ENVIRONMENTS = [
+    (["llama.cpp=*=cpu*", "seaweedfs"], ["llama-server", "weed"]),
+    (["nomad=1.11.3"], ["nomad"]),
+]
 PROGRESS_SECONDS = 30
 
 
@@ -86,23 +89,23 @@ def image(name: str) -> Path:
     return cache.entry(f"{name}-{key}.erofs", make)
 
 
-def link_conda_programs() -> None:
+def link_conda_programs(packages: list[str], programs: list[str]) -> None:
     # An environment has its own path written into it, so it cannot be made aside and renamed.
-    prefix = cache.directory() / f"conda-{cache.digest(*CONDA_PACKAGES)}"
+    prefix = cache.directory() / f"conda-{cache.digest(*packages)}"
     complete = prefix / "complete"
+    names = " and ".join(package.partition("=")[0] for package in packages)
     with cache.locked(prefix):
         if not complete.exists():
             if not shutil.which("micromamba"):
-                say("micromamba is not installed, so the tests that need llama-server or "
-                    "SeaweedFS from conda-forge will fail")
+                say(f"micromamba is not installed, so the tests that need {names} will fail")
                 return
             shutil.rmtree(prefix, ignore_errors=True)
-            with progress("installing llama.cpp and SeaweedFS from conda-forge"):
+            with progress(f"installing {names} from conda-forge"):
                 run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-                    "--override-channels", "--channel", "conda-forge", *CONDA_PACKAGES)
+                    "--override-channels", "--channel", "conda-forge", *packages)
             complete.touch()
     # Only these: the environment's own openssl and curl must not hide the system's.
-    for program in CONDA_PROGRAMS:
+    for program in programs:
         link(BUILD / "conda/bin" / program, prefix / "bin" / program)
 
 
@@ -115,7 +118,8 @@ def main() -> int:
     link(ASSETS / "vmlinux", kernel())
     boot_files.kernel_and_initramfs()
     if for_tests:
-        link_conda_programs()
+        for packages, programs in CONDA_ENVIRONMENTS:
+            link_conda_programs(packages, programs)
     return 0
 
 
