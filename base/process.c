@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sanitizer/asan_interface.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -90,6 +91,8 @@ pid_t process_spawn(const struct process_plan *plan, struct error *err)
     struct launch launch = {.plan = plan, .parent = getpid()};
     pid_t pid =
         clone(become_program, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
+    /* The child's frames never returned, so a sanitizer still has them marked. */
+    ASAN_UNPOISON_MEMORY_REGION(stack, sizeof(stack));
     if (pid > 0 && !launch.failure)
         return pid;
     if (pid > 0) {

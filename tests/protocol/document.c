@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "tests/base/scratch.h"
 #include "vmm/protocol/document.h"
 
 #define BYTES(literal)               \
@@ -43,6 +44,19 @@ Test(document, a_slip_is_named_with_its_place)
         cr_assert_null(document_parse((const uint8_t *)cases[i][0], strlen(cases[i][0]), &err));
         cr_assert_str_eq(err.text, cases[i][1]);
     }
+}
+
+Test(document, an_unknown_key_gets_its_place_only_if_that_is_certain, .init = scratch_enter,
+     .fini = scratch_leave)
+{
+    struct error err;
+    scratch_write("s", "{\"a\": \"b\",\r\n \"\xc3\xa9\": {\"a\": 1, \"b\" : 2}}");
+    error_set(&err, "unknown key 'b'");
+    document_blame("s", &err);
+    cr_assert_str_eq(err.text, "s: line 2, column 16: unknown key 'b'");
+    error_set(&err, "unknown key 'a'");
+    document_blame("s", &err);
+    cr_assert_str_eq(err.text, "s: unknown key 'a'");
 }
 
 Test(document, reals_are_written_short_and_strings_untouched)

@@ -20,10 +20,10 @@ Test(spec, an_empty_spec_has_the_documented_defaults)
 Test(spec, checking_twice_changes_nothing)
 {
     struct error err;
-    AUTO_JSON json_t *document =
-        parse_quoted("{'memory': '1.5GiB', 'disclosure': 'SEALED', 'on_exit': 'Suspend', 'idle_after': 20,"
-              " 'vsock': {'5000': 'agent.sock'}, 'egress': [{'host': 'Shop.Example:8443'}],"
-              " 'trust': [{'origin': 'https://shop.example', 'untrusted': [{'selector': '.a'}]}]}");
+    AUTO_JSON json_t *document = parse_quoted(
+        "{'memory': '1.5GiB', 'disclosure': 'SEALED', 'on_exit': 'Suspend', 'idle_after': 20,"
+        " 'vsock': {'5000': 'agent.sock'}, 'egress': [{'host': 'Shop.Example:8443'}],"
+        " 'trust': [{'origin': 'https://shop.example', 'untrusted': [{'selector': '.a'}]}]}");
     cr_assert_eq(spec_check(document, "/jobs", &err), 0, "%s", err.text);
     AUTO_JSON json_t *again = json_deep_copy(document);
     cr_assert_eq(spec_check(again, "/elsewhere", &err), 0, "%s", err.text);

@@ -8,6 +8,7 @@
 #include "tools/cli/guest_command.h"
 #include "vmm/protocol/ceiling.h"
 #include "vmm/protocol/document.h"
+#include "vmm/protocol/fields.h"
 #include "vmm/protocol/spec.h"
 #include "vmm/protocol/vmm_messages.h"
 #include "vmm/session/store/claim.h"
@@ -39,10 +40,9 @@ static json_t *member_made_if_missing(json_t *spec, const char *key, json_t *emp
 /* A path on the command line starts from the current directory, not from the spec's. */
 static void anchor_flag(const struct invocation *call, json_t *spec, const char *name)
 {
-    const char *path = flag_value(call, name);
-    AUTO_FREE char *current = path && path[0] != '/' ? getcwd(NULL, 0) : NULL;
+    AUTO_FREE char *current = flag_given(call, name) ? getcwd(NULL, 0) : NULL;
     if (current)
-        json_object_set_new(spec, name, json_sprintf("%s/%s", current, path));
+        field_anchor_path(json_object_get(spec, name), current);
 }
 
 static int apply_flags(const struct invocation *call, json_t *spec, struct error *err)
@@ -109,6 +109,6 @@ json_t *spec_assemble(const struct invocation *call, const char *path, const cha
     if (check_for_tenant(&call->store, spec, directory ? directory : "/", err) == 0)
         return json_incref(spec);
     if (path)
-        error_wrap(err, "%s", path);
+        document_blame(path, err);
     return NULL;
 }

@@ -9,6 +9,7 @@
 #include "tools/cli/cli.h"
 #include "tools/cli/spec_file.h"
 #include "vmm/protocol/ceiling.h"
+#include "vmm/protocol/document.h"
 #include "vmm/session/remote/bucket.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/store/tenant.h"
@@ -38,7 +39,7 @@ static int read_ceiling(const char *path, json_t **ceiling, struct error *err)
     AUTO_FREE char *directory = NULL;
     if (path && !(*ceiling = spec_file_load(path, &directory, err)))
         return -1;
-    return path && ceiling_check(*ceiling, directory, err) ? error_wrap(err, "%s", path) : 0;
+    return path && ceiling_check(*ceiling, directory, err) ? document_blame(path, err) : 0;
 }
 
 static int create(struct invocation *call, struct error *err)

@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
+#include "vmm/protocol/fields.h"
 
 static void append_utf8(struct buffer *out, uint32_t code)
 {
@@ -31,6 +34,19 @@ static void utf16_to_utf8(const uint8_t *bytes, size_t length, bool big_endian, 
     }
 }
 
+static void decode(const uint8_t *bytes, size_t length, struct buffer *text)
+{
+    bool even = length >= 2 && length % 2 == 0;
+    bool big_endian = even && (bytes[0] == 0 || (bytes[0] == 0xfe && bytes[1] == 0xff));
+    bool little_endian = even && (bytes[1] == 0 || (bytes[0] == 0xff && bytes[1] == 0xfe));
+    if (big_endian || little_endian)
+        utf16_to_utf8(bytes, length, big_endian, text);
+    else
+        buffer_append(text, bytes, length);
+    if (text->length >= 3 && memcmp(text->data, "\xef\xbb\xbf", 3) == 0)
+        buffer_consume(text, 3);
+}
+
 /* What the parser's own words leave a person guessing at. `end` is just past where it stopped. */
 static const char *likely_cause(const struct buffer *text, size_t end)
 {
@@ -49,15 +65,7 @@ static const char *likely_cause(const struct buffer *text, size_t end)
 json_t *document_parse(const uint8_t *bytes, size_t length, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
-    bool even = length >= 2 && length % 2 == 0;
-    bool big_endian = even && (bytes[0] == 0 || (bytes[0] == 0xfe && bytes[1] == 0xff));
-    bool little_endian = even && (bytes[1] == 0 || (bytes[0] == 0xff && bytes[1] == 0xfe));
-    if (big_endian || little_endian)
-        utf16_to_utf8(bytes, length, big_endian, &text);
-    else
-        buffer_append(&text, bytes, length);
-    if (text.length >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
-        buffer_consume(&text, 3);
+    decode(bytes, length, &text);
     if (text.length == 0) {
         error_set(err, "it is empty");
         return NULL;
@@ -88,4 +96,44 @@ json_t *document_load(const char *path, struct error *err)
     if (!value)
         error_wrap(err, "%s", path);
     return value;
+}
+
+/* The offset of the one key in `text` with this name, quotes included, or -1. */
+static ssize_t find_only_key(const char *text, const char *quoted)
+{
+    ssize_t found = -1;
+    for (const char *at = text; (at = strstr(at, quoted)); at++) {
+        const char *after = at + strlen(quoted);
+        if (after[strspn(after, " \t\r\n")] != ':')
+            continue;
+        if (found >= 0)
+            return -1;
+        found = at - text;
+    }
+    return found;
+}
+
+int document_blame(const char *path, struct error *err)
+{
+    const char *key = strstr(err->text, FIELD_UNKNOWN_KEY);
+    struct stat status;
+    struct error ignored;
+    AUTO_BUFFER struct buffer bytes = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    if (!key || stat(path, &status) || !S_ISREG(status.st_mode) ||
+        file_read(AT_FDCWD, path, DOCUMENT_MAX_SIZE, &bytes, &ignored))
+        return error_wrap(err, "%s", path);
+    key += strlen(FIELD_UNKNOWN_KEY);
+    AUTO_FREE char *quoted = alloc_format("\"%.*s\"", (int)strcspn(key, "'"), key);
+    decode(bytes.data, bytes.length, &text);
+    buffer_append(&text, "", 1);
+    ssize_t offset = find_only_key((char *)text.data, quoted);
+    int line = 1;
+    int column = 1;
+    for (ssize_t i = 0; i < offset; i++) {
+        line += text.data[i] == '\n';
+        column = text.data[i] == '\n' ? 1 : column + ((text.data[i] & 0xc0) != 0x80);
+    }
+    return offset < 0 ? error_wrap(err, "%s", path)
+                      : error_wrap(err, "%s: line %d, column %d", path, line, column);
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -89,8 +90,8 @@ static int refuse_key(const char *key, const struct field *fields, struct error 
             nearest = fields;
     }
     if (!nearest->key)
-        return error_set(err, "unknown key '%.64s'", key);
-    return error_set(err, "unknown key '%.64s'; did you mean '%s'?", key, nearest->key);
+        return error_set(err, FIELD_UNKNOWN_KEY "%.64s'", key);
+    return error_set(err, FIELD_UNKNOWN_KEY "%.64s'; did you mean '%s'?", key, nearest->key);
 }
 
 static int in_place(const char *where, struct error *err)
@@ -150,4 +151,13 @@ int field_choice(const json_t *object, const char *key, const char *const *choic
             return i;
     }
     return 0;
+}
+
+void field_anchor_path(json_t *path, const char *directory)
+{
+    const char *given = json_string_value(path);
+    if (!given || given[0] == '/')
+        return;
+    AUTO_FREE char *absolute = alloc_format("%s/%s", directory, given);
+    json_string_set_nocheck(path, absolute);
 }

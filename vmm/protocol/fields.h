@@ -3,6 +3,9 @@
 
 #include "vmm/protocol/json.h"
 
+/* An error about one says this, the key, and a closing quote. */
+#define FIELD_UNKNOWN_KEY "unknown key '"
+
 enum field_kind {
     FIELD_ANY,
     FIELD_BOOL,
@@ -32,5 +35,7 @@ int fields_check(json_t *object, const char *where, const struct field *fields, 
 /* Members of an object that has passed fields_check(). */
 uint64_t field_size(const json_t *object, const char *key, uint64_t otherwise);
 uint64_t field_duration_ms(const json_t *object, const char *key, uint64_t otherwise);
+/* Makes a string that names a file absolute. Accepts NULL. */
+void field_anchor_path(json_t *path, const char *directory);
 /* The index in `choices`; 0 if the key is missing. */
 int field_choice(const json_t *object, const char *key, const char *const *choices);

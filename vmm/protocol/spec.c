@@ -79,14 +79,6 @@ static const struct field store_fields[] = {
     {0},
 };
 
-static void anchor_path(json_t *path, const char *directory)
-{
-    if (!path || json_string_value(path)[0] == '/')
-        return;
-    AUTO_FREE char *whole = alloc_format("%s/%s", directory, json_string_value(path));
-    json_string_set(path, whole);
-}
-
 static int check_name(const json_t *document, const char *key, const char *what, struct error *err)
 {
     const char *name = json_text_at(document, key, NULL);
@@ -97,9 +89,9 @@ static int check_origin(json_t *document, const char *directory, struct error *e
 {
     if (json_object_get(document, "image") && json_object_get(document, "from"))
         return error_set(err, "give 'image' or 'from', not both");
-    anchor_path(json_object_get(document, "kernel"), directory);
+    field_anchor_path(json_object_get(document, "kernel"), directory);
     if (strchr(json_text_at(document, "image", ""), '/'))
-        anchor_path(json_object_get(document, "image"), directory);
+        field_anchor_path(json_object_get(document, "image"), directory);
     else if (check_name(document, "image", "image", err))
         return -1;
     return check_name(document, "from", "snapshot", err);
@@ -221,7 +213,7 @@ static int check_store(json_t *document, const char *directory, struct error *er
         path[strspn(path, URL_CHARACTERS)] || strstr(path, "//") || strstr(path, "/."))
         return error_set(err, "store: must be like https://s3.example/BUCKET or .../BUCKET/PREFIX; "
                               "without the key, sessions stay in the state directory");
-    anchor_path(json_object_get(store, "ca_file"), directory);
+    field_anchor_path(json_object_get(store, "ca_file"), directory);
     return json_object_set_new(store, "url", json_string(url));
 }
 
@@ -236,7 +228,7 @@ static int check_vsock(json_t *map, const char *directory, struct error *err)
         if (port[0] == '0' || json_string_length(path) == 0)
             return error_set(err, "vsock.%s: must be a port with no leading zero, and a path",
                              port);
-        anchor_path(path, directory);
+        field_anchor_path(path, directory);
     }
     return 0;
 }

@@ -36,4 +36,4 @@ subdir('page')
 subdir('network')
 
 session = declare_dependency(dependencies: session_dependencies,
-  link_with: static_library('session', session_sources, c_args: '-Wno-missing-field-initializers', dependencies: session_dependencies))
+  link_with: static_library('session', session_sources, dependencies: session_dependencies))

@@ -1,7 +1,6 @@
 #include "vmm/gateway/proxy/sandbox.h"
 
 #include <linux/sched.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -13,7 +12,8 @@
 static const struct syscall_rule rules[] = {
     /* Threads. */
     {.number = SYS_clone, .argument = 0, .mask = CLONE_THREAD, .value = CLONE_THREAD},
-    {.number = SYS_clone3}, /* see hide_clone3() */
+    /* A filter cannot see clone3's flags, and the C library falls back to clone on ENOSYS. */
+    {.number = SYS_clone3, .error = ENOSYS},
     {.number = SYS_getpid},
     {.number = SYS_gettid},
     {.number = SYS_rseq},
@@ -39,17 +39,6 @@ static const struct syscall_rule rules[] = {
     {.number = SYS_time},
 };
 
-/* A filter cannot see the flags of clone3(2). Told that there is no such call, glibc uses clone(2),
- * whose flags it can. */
-static int hide_clone3(struct error *err)
-{
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    bool ok = filter && seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_clone3, 0) == 0 &&
-              seccomp_load(filter) == 0;
-    seccomp_release(filter);
-    return ok ? 0 : error_set(err, "cannot apply the seccomp filter");
-}
-
 /* Each connection takes two. */
 static void allow_all_descriptors(void)
 {
@@ -63,7 +52,7 @@ int sandbox_enter(struct error *err)
     allow_all_descriptors();
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
         return error_errno(err, "cannot hide the gateway's memory from other processes");
-    if (confine_privileges(err) || confine_files(NULL, err) || hide_clone3(err) ||
+    if (confine_privileges(err) || confine_files(NULL, err) ||
         confine_syscalls(rules, COUNT_OF(rules), CONFINE_EPERM, err))
         return -1;
     return 0;

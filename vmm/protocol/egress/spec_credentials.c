@@ -70,10 +70,10 @@ int entry_check_source(json_t *entry, const struct entry_context *context, struc
                          context->where);
     if (field_duration_ms(entry, "ttl", 1000) < 1000)
         return error_set(err, "%s.ttl: must be at least 1s", context->where);
-    entry_anchor_path(json_object_get(entry, "file"), context->directory);
+    field_anchor_path(json_object_get(entry, "file"), context->directory);
     json_t *program = json_array_get(json_object_get(entry, "command"), 0);
     if (program && strchr(json_string_value(program), '/'))
-        entry_anchor_path(program, context->directory);
+        field_anchor_path(program, context->directory);
     return 0;
 }
 

@@ -142,15 +142,6 @@ static int check_methods(json_t *entry, const char *where, struct error *err)
     return refuse_empty(entry, "methods", where, err);
 }
 
-void entry_anchor_path(json_t *path, const char *directory)
-{
-    const char *given = json_string_value(path);
-    if (!given || given[0] == '/')
-        return;
-    AUTO_FREE char *absolute = alloc_format("%s/%s", directory, given);
-    json_string_set_nocheck(path, absolute);
-}
-
 static bool is_endpoint(const char *text)
 {
     struct authority parts;
@@ -175,7 +166,7 @@ static int check_rule(json_t *entry, const struct entry_context *context, struct
     if (connect_to && !is_endpoint(connect_to))
         return error_set(err, "%s.connect_to: '%.80s' must look like 127.0.0.1:8080 or [::1]:8080",
                          context->where, connect_to);
-    entry_anchor_path(json_object_get(entry, "ca_file"), context->directory);
+    field_anchor_path(json_object_get(entry, "ca_file"), context->directory);
     return 0;
 }
 
@@ -219,7 +210,7 @@ static int check_proxy(json_t *spec, const char *directory, struct error *err)
     }
     if (fields_check(proxy, "upstream_proxy", proxy_fields, err) || check_proxy_url(proxy, err))
         return -1;
-    entry_anchor_path(json_object_get(proxy, "ca_file"), directory);
+    field_anchor_path(json_object_get(proxy, "ca_file"), directory);
     struct entry_context context = {spec, directory, "upstream_proxy.login"};
     json_t *login = json_object_get(proxy, "login");
     if (login && (fields_check(login, context.where, login_fields, err) ||

@@ -18,8 +18,6 @@ int entries_check(const char *key, size_t most, entry_check *check, struct entry
 /* "host", and "port" if the host ends in one. */
 int entry_check_host(json_t *entry, const char *where, struct error *err);
 int entry_check_paths(json_t *entry, const char *where, struct error *err);
-/* Makes a string that names a file absolute. Accepts NULL. */
-void entry_anchor_path(json_t *path, const char *directory);
 
 /* Exactly one of "env", "file" and "command". */
 int entry_check_source(json_t *entry, const struct entry_context *context, struct error *err);
