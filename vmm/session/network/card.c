@@ -85,7 +85,7 @@ static int start_helper(struct card *card, struct error *err)
                              [NET_FD_FRAMES] = frames,
                              [NET_FD_LINK] = its_link};
     struct process_plan plan = {.path = path, .fds = fds, .fd_count = NET_FD_COUNT};
-    card->child = child_spawn(&tree->children, &plan, on_exited, card, err);
+    card->child = tree_spawn_helper(tree, plan, on_exited, card, err);
     if (!card->child)
         return -1;
     card->channel =
