@@ -106,21 +106,29 @@ void requests_proceed(struct session *session)
     }
 }
 
+/* An agent gains no right through a fork that the operator made or promoted. */
+static bool may_reach(const struct session *caller, const struct session *target, unsigned socket)
+{
+    bool by_right = socket == METHOD_CONTROL ||
+                    ((socket & METHOD_AGENT_FORKS) && (target->read_only || !caller->read_only));
+    return target == caller || (by_right && session_descends_from(target, caller));
+}
+
 /* "session" (or "id") turns a call toward one of the caller's descendants. */
-static struct session *find_target(struct session *caller, json_t *params)
+static struct session *find_target(struct session *caller, json_t *params, unsigned socket)
 {
     const char *key = json_object_get(params, "session") ? "session" : "id";
     const char *id = json_text_at(params, key, caller->id);
     struct session *target = tree_find(caller->tree, id);
     if (json_is_string(json_object_get(params, key)))
         json_object_del(params, key);
-    return target && (target == caller || session_descends_from(target, caller)) ? target : NULL;
+    return target && may_reach(caller, target, socket) ? target : NULL;
 }
 
 static void receive(struct session *caller, struct rpc_call *call, unsigned socket)
 {
     const struct method *method = find_method(call->method, socket);
-    struct session *target = find_target(caller, call->params);
+    struct session *target = find_target(caller, call->params, socket);
     if (!method) {
         rpc_fail(call, RPC_NO_METHOD, "there is no such method on this socket");
         return;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "vmm/session/core.h"
 #include "vmm/session/rehearsal.h"
+#include "vmm/session/store/snapshots.h"
 #include "vmm/session/tenancy.h"
 #include "vmm/session/vm.h"
 
@@ -34,8 +35,7 @@ static int check_new_snapshot(const struct session *session, const char *name, s
 {
     if (name_check("snapshot", name, err) || refuse_volumes(session, err))
         return -1;
-    AUTO_FREE char *path = store_path(&session->tree->store, STORE_SNAPSHOTS, name);
-    if (access(path, F_OK) == 0)
+    if (snapshots_name_taken(&session->tree->store, name))
         return error_set(err, "the name '%s' is in use by a snapshot", name);
     if (strchr(session->origin.image_name, '/'))
         return error_set(err, "a snapshot needs an image with a name, and this one is a path");
