@@ -73,11 +73,11 @@ def test_only_pool_tenants_share_the_pools_templates(host):
     create(host, "out", "--sharing", "bridge")
     assert "no snapshot" in host("run", "--tenant", "out", "--from", "ready", status=125).error
     session = host.start("--tenant", "in", "--from", "ready")
-    session.command("suspend")
     host("snapshot", "rm", "--tenant", "in", "ready", status=1)
     assert "in use" in host("snapshot", "rm", "--tenant", "pool", "ready", status=1).error
     assert "in use" in host("tenant", "rm", "pool", status=1).error
-    session.command("resume")
+    session.stop()
+    host("tenant", "rm", "pool")
 
 
 def test_a_silo_has_the_host_to_itself(host):

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, Response, scaled
+from harness import BUILD, scaled
 
 NOBODY = 65534
 CGROUPS = Path("/sys/fs/cgroup")
@@ -21,7 +21,7 @@ def children_of(pid):
 
 
 def test_each_tenants_helpers_run_confined_as_its_own_user(carrel, base_template, serve):
-    site = serve({"/": lambda request: Response("hello")})
+    site = serve({"/": "hello"})
     for name in ["a", "b"]:
         carrel("tenant", "create", name)
     users = {row["name"]: row["uid"] for row in carrel("tenant", "ls", "--json").json()}
@@ -37,6 +37,17 @@ def test_each_tenants_helpers_run_confined_as_its_own_user(carrel, base_template
         assert {*helper["Uid"], *helper["Gid"], *helper["Groups"]} == {str(users["b"])}
         assert (helper["Seccomp"], helper["NoNewPrivs"]) == (["2"], ["1"])
         assert int(helper["CapEff"][0], 16) == 0
+
+
+def test_a_suspended_session_pins_the_pools_template(carrel, base_template):
+    name = carrel.add_template(base_template, "pool")
+    carrel("tenant", "create", "t", "--sharing", "pool")
+    session = carrel.start("--tenant", "t", "--from", name)
+    session.sh("echo mine >/mark")
+    session.command("suspend")
+    assert "tenant 't'" in carrel("snapshot", "rm", "--tenant", "pool", name, status=1).error
+    session.command("resume")
+    assert session.sh("cat /mark") == "mine"
 
 
 def test_an_ordinary_user_with_access_to_kvm_needs_nothing_more(carrel, base_template):

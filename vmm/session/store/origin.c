@@ -66,7 +66,7 @@ static int follow_note(struct origin *origin, const struct store *store,
     origin->cpus = snapshot->header.cpus;
     origin->memory_size = snapshot->header.memory_size;
     if (snapshot_needs_template(snapshot)) {
-        struct snapshot template;
+        struct snapshot template = {0};
         const char *name = json_text_at(note, "template", "");
         if (origin_open_snapshot(&template, store, name, err))
             return error_wrap(err, "its template");
@@ -84,7 +84,7 @@ static int follow_note(struct origin *origin, const struct store *store,
 int origin_of_snapshot(struct origin *origin, const struct store *store, const char *name,
                        struct error *err)
 {
-    struct snapshot snapshot;
+    struct snapshot snapshot = {0};
     if (origin_open_snapshot(&snapshot, store, name, err))
         return -1;
     if (snapshot.header.kind == SNAPSHOT_TEMPLATE) {
