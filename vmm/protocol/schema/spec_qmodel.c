@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
 #include "vmm/protocol/fields.h"
 
 #define MAX_TIMEOUT_MS (3600 * 1000ULL)
@@ -71,17 +70,6 @@ static int check_url(const char *url, struct error *err)
     return 0;
 }
 
-static int anchor_path(json_t *qmodel, const char *key, const char *directory, struct error *err)
-{
-    const char *path = json_text_at(qmodel, key, NULL);
-    if (!path || *path == '/')
-        return 0;
-    AUTO_FREE char *whole = alloc_format("%s/%s", directory, path);
-    if (json_object_set_new(qmodel, key, json_string(whole)))
-        return error_set(err, "qmodel.%s: the path '%s' is not UTF-8", key, whole);
-    return 0;
-}
-
 static int check_endpoint(json_t *qmodel, const char *directory, struct error *err)
 {
     const char *url = json_text_at(qmodel, "url", NULL);
@@ -94,9 +82,9 @@ static int check_endpoint(json_t *qmodel, const char *directory, struct error *e
         return error_set(err, "qmodel: give 'key_env' or 'key_file', not both");
     if (reserved)
         return error_set(err, "qmodel.extra: must not set '%s'", reserved);
-    if ((url && check_url(url, err)) || anchor_path(qmodel, "key_file", directory, err))
-        return -1;
-    return anchor_path(qmodel, "ca_file", directory, err);
+    field_anchor_path(json_object_get(qmodel, "key_file"), directory);
+    field_anchor_path(json_object_get(qmodel, "ca_file"), directory);
+    return url ? check_url(url, err) : 0;
 }
 
 static int check_guest(const json_t *qmodel, struct error *err)
