@@ -28,11 +28,6 @@ static const struct field rule_fields[] = {
     {0},
 };
 
-static char *path_from(const char *directory, const char *path)
-{
-    return path[0] == '/' || !directory ? alloc_text(path) : alloc_format("%s/%s", directory, path);
-}
-
 /* Whether `text` is short, and would show on a terminal as it is. */
 static bool is_plain_name(const char *text, size_t max_length)
 {
@@ -134,8 +129,8 @@ static int normalise_untrusted(json_t *entry, const char *directory, struct erro
         if (add_listed_rule(rules, rule, err))
             return error_wrap(err, "untrusted[%zu]", index);
     }
-    const char *file = json_text_at(entry, "untrusted_file", NULL);
-    AUTO_FREE char *path = file ? path_from(directory, file) : NULL;
+    field_anchor_path(json_object_get(entry, "untrusted_file"), directory);
+    const char *path = json_text_at(entry, "untrusted_file", NULL);
     if (path && add_file_rules(rules, path, err))
         return error_wrap(err, "untrusted_file");
     if (json_array_size(rules) > TRUST_MAX_RULES)
@@ -194,24 +189,20 @@ static int check_trust(json_t *trust, const char *directory, struct error *err)
 }
 
 /* The file itself is opened at each upload, so it may be made while the session runs. */
-static int add_upload(json_t *uploads, const char *name, const json_t *file, const char *directory,
+static int add_upload(json_t *uploads, const char *name, json_t *file, const char *directory,
                       struct error *err)
 {
     if (!json_is_string(file) || json_string_length(file) == 0)
         return error_set(err, "each file must be given as a path");
-    AUTO_FREE char *path = path_from(directory, json_string_value(file));
+    field_anchor_path(file, directory);
     if (!name)
-        name = basename(path);
+        name = basename(json_string_value(file));
     if (!is_plain_name(name, NAME_MAX) || strchr(name, '/') || !strcmp(name, ".") ||
         !strcmp(name, ".."))
         return error_set(err, "'%.80s' cannot be a file's name", name);
     if (json_object_get(uploads, name))
         return error_set(err, "two files are named '%s'; use {\"name\": \"path\"}", name);
-    AUTO_FREE char *here = getcwd(NULL, 0);
-    AUTO_FREE char *absolute = path_from(here, path);
-    if (json_object_set_new(uploads, name, json_string(absolute)))
-        return error_set(err, "the path '%s' is not UTF-8", absolute);
-    return 0;
+    return json_object_set(uploads, name, file);
 }
 
 static int normalise_uploads(json_t *spec, const char *directory, struct error *err)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "vmm/session/ask/budget.h"
 #include "vmm/session/core.h"
 #include "vmm/session/page/outcome.h"
@@ -99,30 +98,13 @@ static void run_warm(struct request *request)
     submit(request, false, on_warm);
 }
 
-/* JSON needs UTF-8, which a hostile guest need not have sent. */
-static json_t *as_json_text(const struct buffer *bytes)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_format(&text, "%s", "");
-    for (size_t at = 0; at < bytes->length;) {
-        uint32_t code = 0;
-        const char *next = (const char *)bytes->data + at;
-        size_t length = utf8_decode(next, bytes->length - at, &code);
-        if (length && code)
-            buffer_append(&text, next, length);
-        else
-            buffer_format(&text, "\ufffd");
-        at += MAX(length, 1);
-    }
-    return json_stringn((const char *)text.data, text.length);
-}
-
 static void on_revealed(void *context, enum page_status status, struct region *regions,
                         UNUSED size_t count)
 {
     json_t *outcome = outcome_bare(!status && regions->too_long ? PAGE_TOO_LONG : status);
     if (!status && !regions->too_long)
-        json_object_set_new(outcome, "text", as_json_text(&regions->text));
+        json_object_set_new(outcome, "text",
+                            json_from_bytes(regions->text.data, regions->text.length));
     request_reply(context, outcome);
 }
 
