@@ -1,0 +1,1 @@
+"""Carrel on Nomad: the job, a way to drain a node, and a cluster on loopback to try them."""
