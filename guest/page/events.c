@@ -142,22 +142,37 @@ static bool is_document_request(const struct tab *tab, const json_t *params)
     return tab && strcmp(tab->document_request, json_text_at(params, "requestId", "-")) == 0;
 }
 
-static void on_response(struct browser *browser, struct tab *tab, const json_t *params)
-{
-    const json_t *response = json_object_get(params, "response");
-    if (tab && json_object_get(tab->requests, json_text_at(params, "requestId", "")) &&
-        json_object_get(json_object_get(response, "headers"), "Carrel-Refused"))
-        browser->refused = true;
-    if (!is_document_request(tab, params))
-        return;
-    tab->http_status = json_integer_at(response, "status", 0);
-    tab->load = tab->http_status >= FIRST_HTTP_ERROR ? PAGE_HTTP_ERROR : PAGE_OK;
-}
-
 static void on_request_ended(struct browser *browser, struct tab *tab, const json_t *params)
 {
     if (tab && json_object_del(tab->requests, json_text_at(params, "requestId", "")) == 0)
         browser->last_traffic_ns = clock_monotonic_ns();
+}
+
+static const char *header_of(const json_t *response, const char *wanted)
+{
+    const char *name;
+    const json_t *value;
+    json_object_foreach(json_object_get(response, "headers"), name, value) {
+        if (strcasecmp(name, wanted) == 0 && json_is_string(value))
+            return json_string_value(value);
+    }
+    return "";
+}
+
+static void on_response(struct browser *browser, struct tab *tab, const json_t *params)
+{
+    const json_t *response = json_object_get(params, "response");
+    if (tab && json_object_get(tab->requests, json_text_at(params, "requestId", "")) &&
+        *header_of(response, "Carrel-Refused"))
+        browser->refused = true;
+    /* Such a body arrives only as the script reads it, which it may never do. */
+    if (strcmp(json_text_at(params, "type", ""), "Fetch") == 0 &&
+        strcasestr(header_of(response, "Cache-Control"), "no-store"))
+        on_request_ended(browser, tab, params);
+    if (!is_document_request(tab, params))
+        return;
+    tab->http_status = json_integer_at(response, "status", 0);
+    tab->load = tab->http_status >= FIRST_HTTP_ERROR ? PAGE_HTTP_ERROR : PAGE_OK;
 }
 
 static void on_request_failed(struct browser *browser, struct tab *tab, const json_t *params)

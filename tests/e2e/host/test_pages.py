@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import CHECKOUT, Response, RpcError, WebServer, wait_until
+from harness import CHECKOUT, Response, RpcError, WebServer, scaled, wait_until
 from harness.planner import Planner, resolver_rules, text_of, walk
 from harness.standin import StandIn
 
@@ -191,6 +191,13 @@ def test_an_action_waits_for_the_requests_that_it_causes(visit, routes):
                     "Go</button>")
     planner.on("click", "button", "Go")
     assert planner.sees("arrived")
+
+
+def test_an_action_does_not_wait_for_a_body_that_no_script_reads(visit, routes):
+    routes["/unread"] = Response("unread", headers={"cache-control": "no-store"})
+    planner = visit("<button onclick='fetch(`/unread`)'>Go</button>")
+    # Just short of the time that a page which never rests is given.
+    planner.on("click", "button", "Go", timeout=scaled(2.9))
 
 
 def test_a_prompt_is_answered_whatever_its_characters(visit):
