@@ -51,8 +51,9 @@ static struct job_plan main_plan(struct session *session, int fds[3])
 static int start_main(struct session *session, struct error *err)
 {
     const struct tree_plan *plan = session->tree->plan;
-    if (plan->command) {
+    if (plan->command && !session->main_job) {
         int fds[3];
+        session->tree->command = json_incref(plan->command);
         if (record_exec(session, plan->command, err))
             return -1;
         struct job_plan job = main_plan(session, fds);
@@ -292,8 +293,12 @@ static void take_up_record(struct session *session, const json_t *record)
     const json_t *job = json_object_get(record, "main");
     snprintf(session->parent_id, sizeof(session->parent_id), "%s",
              json_text_at(record, "parent", ""));
-    if (job && !session->tree->plan->command) {
+    /* A scheduler repeats the command line, and means the command that is already running. */
+    const json_t *wanted = session->tree->plan->command;
+    json_t *running = json_object_get(record, "command");
+    if (job && (!wanted || json_equal(wanted, running))) {
         int fds[3];
+        session->tree->command = json_incref(running);
         struct job_plan plan = main_plan(session, fds);
         session->main_job = job_adopt(session, (uint32_t)json_integer_at(job, "id", 0), job, &plan);
     }

@@ -22,6 +22,8 @@ static json_t *make_record(struct session *session)
                   session->read_only, "parent", session->parent_id, "cpus",
                   (int)session->origin.cpus, "memory_size", (json_int_t)session->origin.memory_size,
                   "suspended", (json_int_t)(clock_real_ns() / NS_PER_SECOND));
+    if (session->main_job && tree->command)
+        json_object_set(record, "command", tree->command);
     EACH_PART(save, session, record);
     return record;
 }

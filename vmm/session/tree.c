@@ -159,6 +159,7 @@ static void free_tree(struct tree *tree)
     fd_close(&tree->kvm);
     loop_free(tree->loop);
     json_decref(tree->environment);
+    json_decref(tree->command);
     free(tree->ledger_path);
     store_close(&tree->store);
     spec_free(&tree->spec);

@@ -29,6 +29,7 @@ struct tree {
 
     /* The rest is the core's. */
     const struct tree_plan *plan;
+    json_t *command; /* the plan's, or the one that the resumed session is still running */
     size_t session_count;
     uint32_t sessions_made, next_job;
     struct tenant tenant;
