@@ -19,7 +19,11 @@ def test_the_overview_lists_every_command(carrel):
     assert {command.split()[0] for command in COMMANDS} <= set(carrel("--help").text.split())
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+def test_a_group_of_commands_points_to_its_help(carrel):
+    assert "carrel snapshot --help" in carrel("snapshot", status=2).error
+
+
+@pytest.mark.parametrize("command", [command for command in COMMANDS if command != "snapshot"])
 def test_an_unknown_flag_is_named(carrel, command):
     status = 125 if command in ("run", "exec") else 2
     assert "--bogus" in carrel(*command.split(), "--bogus", status=status).error

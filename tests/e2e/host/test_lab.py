@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import CHECKOUT
 
 LAB = CHECKOUT / "tools/lab"
-EMULATE = os.environ | {"CARREL_LAB_EMULATE": "1"}
+EMULATE = os.environ | {"CARREL_LAB_EMULATE": "1", "CARREL_LAB_KEEP": "0"}
 
 
 def test_arguments_streams_and_status_pass_through():
