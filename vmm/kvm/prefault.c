@@ -66,20 +66,41 @@ static bool map_into_vm(const struct ram *ram, const struct vm *vm, uint64_t off
     return true;
 }
 
+static void populate(const struct ram *ram, const struct snapshot_run *runs, size_t count,
+                     bool written)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (runs[i].written == written)
+            madvise(ram->host + runs[i].first_page * GUEST_PAGE_SIZE,
+                    runs[i].page_count * GUEST_PAGE_SIZE,
+                    written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+    }
+}
+
+/* Runs that touch go in one call. */
+static bool map_runs(const struct ram *ram, const struct vm *vm, const struct snapshot_run *runs,
+                     size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        uint64_t first = runs[i].first_page;
+        uint64_t end = first;
+        while (i < count && runs[i].first_page == end)
+            end += runs[i++].page_count;
+        if (!map_into_vm(ram, vm, first * GUEST_PAGE_SIZE, (end - first) * GUEST_PAGE_SIZE))
+            return false;
+    }
+    return true;
+}
+
 void prefault(const struct guest *guest, const struct vm *vm)
 {
-    const struct snapshot *template = guest->template;
-    if (!template || template->header.working_set_count == 0)
+    size_t count = guest->template ? guest->template->header.working_set_count : 0;
+    AUTO_FREE struct snapshot_run *runs =
+        count ? snapshot_read_working_set(guest->template, &(struct error){0}) : NULL;
+    if (!runs)
         return;
-    AUTO_FREE struct snapshot_run *runs = snapshot_read_working_set(template, &(struct error){0});
-    bool kvm_can = true;
-    for (uint32_t i = 0; runs && i < template->header.working_set_count; i++) {
-        uint64_t offset = runs[i].first_page * GUEST_PAGE_SIZE;
-        uint64_t size = runs[i].page_count * GUEST_PAGE_SIZE;
-        /* KVM maps a page as writable only if this process has its own copy already. */
-        if (runs[i].written || !kvm_can)
-            madvise(guest->ram.host + offset, size,
-                    runs[i].written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
-        kvm_can = kvm_can && map_into_vm(&guest->ram, vm, offset, size);
-    }
+    /* KVM maps a page as writable only if this process has its own copy already. */
+    populate(&guest->ram, runs, count, true);
+    if (!map_runs(&guest->ram, vm, runs, count))
+        populate(&guest->ram, runs, count, false);
 }

@@ -11,6 +11,9 @@
 #include "vmm/kvm/x86/probe.h"
 #include "vmm/protocol/vmm_messages.h"
 
+/* A guest can connect faster than the supervisor reads. */
+#define MAX_UNSENT (64 * KIB)
+
 struct server {
     struct guest guest;
     struct loop *loop;
@@ -42,7 +45,10 @@ static int malformed(const struct message *request, struct error *err)
 static void on_incoming(void *context, uint32_t port, uint32_t token)
 {
     struct server *server = context;
-    channel_send_data(server->channel, VMM_INCOMING, token, &port, sizeof(port));
+    if (channel_queued(server->channel) > MAX_UNSENT)
+        bus_vsock_refuse(machine_bus(server->machine), token);
+    else
+        channel_send_data(server->channel, VMM_INCOMING, token, &port, sizeof(port));
 }
 
 static void on_guest_end(void *context, const char *why)
