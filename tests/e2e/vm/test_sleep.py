@@ -50,7 +50,7 @@ def test_only_one_of_two_resumes_gets_the_session(carrel, session):
     session.command("suspend")
     rivals = [carrel.spawn("resume", session) for _ in range(2)]
     assert 0 in [rival.wait(scaled(30)) for rival in rivals]
-    assert carrel.processes() == [supervisor_of(session)]
+    wait_until(lambda: carrel.processes() == [supervisor_of(session)], "one supervisor is left")
     assert states(carrel) == {session.id: "running"}
 
 

@@ -53,7 +53,7 @@ def test_timers_run_in_a_snapshot_of_a_restored_guest(carrel):
     assert [row["kind"] for row in snapshots(carrel).values()] == ["template", "diff", "diff"]
 
 
-def test_timer_that_fell_due_in_a_snapshot_fires_and_a_later_one_does_not(carrel, session):
+def test_timer_armed_before_a_snapshot_fires_after_it_and_a_later_one_does_not(carrel, session):
     session.sh("for s in 4 3600; do (sleep $s; touch /tmp/after-$s) >/dev/null 2>&1 & done")
     session.command("snapshot create", "armed")
     session.stop()
