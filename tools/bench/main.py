@@ -1,0 +1,128 @@
+"""Measures Carrel beside QEMU's microvm, microsandbox and a floor, wherever tools/lab finds KVM.
+docs/performance.md has the method. The status is 1 if a measurement failed, and not for a missed
+target or a peer that is not there."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from support.common import BUILD, CHECKOUT, Failure, run_script, say
+
+from . import host, microsandbox, plot, tables
+from .measure import MEASUREMENTS
+from .results import MEMORY, RATIOS, Results
+
+PAGE = CHECKOUT / "docs/performance.md"
+GENERATED = re.compile(r"(?s)(<!-- tools/bench/run --publish writes from here -->\n).*"
+                       r"(<!-- to here -->)")
+SLOW_IN_ANY_SIZE = ["run", "stall", "browser_memory", "browser"]
+MEASUREMENT_OF = ({target.name: target.measurement for target in RATIOS + MEMORY}
+                  | {name: name for name in MEASUREMENTS})
+IN_LAB = os.environ.get("CARREL_EMULATED") == "1"
+
+
+def run_count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 10000:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1 to 10000, not {text!r}")
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("tools/bench/run", description=__doc__,
+                                     epilog=f"NAME is one of: {', '.join(MEASUREMENT_OF)}.")
+    add = parser.add_argument
+    add("--json", action="store_true", help="print JSON in place of tables")
+    add("--only", action="append", choices=MEASUREMENT_OF, metavar="NAME",
+        help="measure only what this needs; may be repeated")
+    add("--runs", type=run_count, metavar="N", help="samples of each figure (default: 3 to 20)")
+    add("--quick", action="store_true",
+        help="only show that it works: one small run, without microsandbox or a browser")
+    add("--results", type=Path, metavar="FILE",
+        help="keep the samples here, in place of earlier ones of the same measurements")
+    add("--no-measure", action="store_true", help="only report what is in --results")
+    add("--plot", type=Path, metavar="FILE", help="write the plot, as SVG")
+    add("--publish", action="store_true", help="rewrite docs/performance.md's tables and plot")
+    add("--fetch", action="store_true", help="only fetch microsandbox into the cache")
+    options = parser.parse_args()
+    if options.no_measure and not options.results:
+        parser.error("--no-measure needs --results")
+    for path in (options.results, options.plot):
+        if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
+            parser.error(f"cannot write {path}")
+    return options
+
+
+def chosen(options: argparse.Namespace) -> list[str]:
+    if options.only:
+        return list(dict.fromkeys(MEASUREMENT_OF[name] for name in options.only))
+    return [name for name in MEASUREMENTS if not options.quick or name not in SLOW_IN_ANY_SIZE]
+
+
+def prepare(names: list[str]) -> None:
+    if not all(path.exists() for path in (BUILD / "assets/vmlinux", BUILD / "tools/bench/floor")):
+        if subprocess.run([CHECKOUT / "tools/setup"], stdout=sys.stderr).returncode != 0:
+            raise Failure("tools/setup failed")
+    if "run" in names:
+        microsandbox.fetch()
+
+
+def measure(options: argparse.Namespace, results: Results) -> None:
+    names = chosen(options)
+    if not IN_LAB:
+        prepare(names)
+    start = [] if IN_LAB else [str(CHECKOUT / "tools/lab")]
+    # A long series must not meet the lab's usual limit. Each step has a limit of its own.
+    environment = {"CARREL_LAB_TIMEOUT": "0"} | dict(os.environ)
+    with subprocess.Popen([*start, sys.executable, "-P", "-m", "bench.measure",
+                           str(options.runs or 0), "quick" if options.quick else "full", *names],
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=environment) as lab:
+        for line in lab.stdout or []:
+            measured = json.loads(line) | {"host": "an unknown host" if IN_LAB else host.describe()}
+            results.measurements[measured.pop("name")] = measured
+            if options.results:
+                results.save(options.results)
+    if lab.returncode != 0:
+        raise Failure(f"the measurements stopped with status {lab.returncode}")
+
+
+def publish(results: Results) -> None:
+    missing = [name for name in MEASUREMENTS if name not in results.measurements]
+    if missing or results.any("quick") or results.reasons("failed"):
+        raise Failure("--publish needs a full run of every measurement, with no failure"
+                      + (f"; missing: {', '.join(missing)}" if missing else ""))
+    page, found = GENERATED.subn(lambda marks: f"{marks[1]}\n{tables.render(results)}\n{marks[2]}",
+                                 PAGE.read_text())
+    if not found:
+        raise Failure(f"{PAGE} has lost the comments that mark where its tables go")
+    PAGE.write_text(page)
+    PAGE.with_suffix(".svg").write_text(plot.render(results))
+
+
+def main() -> int:
+    options = parse_options()
+    if options.fetch:
+        microsandbox.fetch()
+        return 0
+    merging = options.results and (options.no_measure or options.results.exists())
+    results = Results.load(options.results) if merging else Results()
+    if not options.no_measure:
+        measure(options, results)
+    results.measurements = {name: results.measurements[name] for name in MEASUREMENTS
+                            if name in results.measurements}
+    print(json.dumps(results.document()) if options.json else tables.render(results).rstrip())
+    if options.plot:
+        options.plot.write_text(plot.render(results))
+    if options.publish:
+        publish(results)
+    for name, reason in (results.reasons("unavailable") | results.reasons("failed")).items():
+        say(f"no figures for {name}: {reason}")
+    return 1 if results.reasons("failed") else 0
+
+
+if __name__ == "__main__":
+    sys.argv[0] = "bench"
+    run_script(main)
