@@ -14,7 +14,7 @@ Meter = Callable[[], Reading]
 SYS_PERF_EVENT_OPEN = 298
 PERF_FLAG_FD_CLOEXEC = 8
 TYPE_SOFTWARE, TYPE_TRACEPOINT = 1, 2
-SOFTWARE_PAGE_FAULTS = 2
+SOFTWARE_PAGE_FAULTS, SOFTWARE_DUMMY = 2, 9
 DISABLED, INHERIT, ENABLE_ON_EXEC = 1 << 0, 1 << 1, 1 << 12
 TRACING_FOLDERS = ["/sys/kernel/tracing", "/sys/kernel/debug/tracing"]
 TRACEPOINTS = {"system_calls": "raw_syscalls/sys_enter", "vm_exits": "kvm/kvm_exit",
@@ -41,9 +41,8 @@ def tracepoint_id(name: str) -> int:
     raise Unavailable(f"cannot read the tracepoint {name}; counting needs root and tracefs")
 
 
-def open_counter(kind: int, event: int) -> int:
-    """Counts in each program that this process starts from now on, and in all its descendants."""
-    attributes = struct.pack("IIQ24xQ16x", kind, 64, event, DISABLED | INHERIT | ENABLE_ON_EXEC)
+def open_counter(kind: int, event: int, flags: int) -> int:
+    attributes = struct.pack("IIQ24xQ16x", kind, 64, event, flags)
     this_process, any_cpu, no_group = map(ctypes.c_long, (0, -1, -1))
     fd: int = ctypes.CDLL(None, use_errno=True).syscall(
         SYS_PERF_EVENT_OPEN, ctypes.create_string_buffer(attributes), this_process, any_cpu,
@@ -55,11 +54,15 @@ def open_counter(kind: int, event: int) -> int:
 
 @contextmanager
 def counters() -> Iterator[Meter]:
+    """Counts in each program that this process starts from now on, and in all its descendants."""
     events = {unit: (TYPE_TRACEPOINT, tracepoint_id(name)) for unit, name in TRACEPOINTS.items()}
     events["host_page_faults"] = (TYPE_SOFTWARE, SOFTWARE_PAGE_FAULTS)
     with ExitStack() as opened:
+        # Where a child inherits every counter, the kernel may swap its set with its parent's, and
+        # its exec then uses up ENABLE_ON_EXEC for all later children. So keep one back.
+        opened.callback(os.close, open_counter(TYPE_SOFTWARE, SOFTWARE_DUMMY, DISABLED))
         fds = {}
         for unit, event in events.items():
-            fds[unit] = open_counter(*event)
+            fds[unit] = open_counter(*event, DISABLED | INHERIT | ENABLE_ON_EXEC)
             opened.callback(os.close, fds[unit])
         yield lambda: {unit: struct.unpack("Q", os.read(fd, 8))[0] for unit, fd in fds.items()}

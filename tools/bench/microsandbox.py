@@ -53,6 +53,8 @@ class Microsandbox:
         shutil.copy("/bin/busybox", self.root / "bin")
         for applet in ("echo", "sh"):
             (self.root / "bin" / applet).symlink_to("busybox")
+        (self.root / "etc/passwd").write_text("root:x:0:0:root:/:/bin/sh\n")
+        (self.root / "etc/group").write_text("root:x:0:\n")
 
     def running(self, *command: str) -> Process:
         """In an empty network namespace, so that it can contact nothing."""
