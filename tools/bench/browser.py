@@ -18,18 +18,22 @@ def view(rig: Rig, session: str) -> None:
         raise Failure(f"this is not the masked view of the page:\n{outline}")
 
 
-def browsing(rig: Rig, *options: Word) -> str:
-    """A new session that has opened the page and viewed it."""
-    session, _ = rig.carrel.start("--spec", rig.site.spec, *options)
+def browse(rig: Rig, *options: Word) -> tuple[str, Reading]:
+    """A new session that has opened the page and viewed it, and how long each step took."""
+    start = clock()
+    session, started = rig.carrel.start("--spec", rig.site.spec, *options)
     rig.carrel.command("page", session, "open", rig.site.origin + "/")
+    opened = since(start, clock)
     view(rig, session)
-    return session
+    return session, since(start, clock) | {"ms_to_reply": started["ms"], "ms_to_open": opened["ms"]}
+
+
+def browsing_parent(rig: Rig) -> str:
+    return browse(rig, "--from", rig.carrel.browser_template().name)[0]
 
 
 def to_first_view(rig: Rig, *options: Word) -> Reading:
-    start = clock()
-    session = browsing(rig, *options)
-    reading = since(start, clock)
+    session, reading = browse(rig, *options)
     rig.carrel.stop(session)
     return reading
 
@@ -53,7 +57,7 @@ def copy_memory(mebibytes: float) -> Reading:
 
 
 def stall(rig: Rig) -> None:
-    parent = browsing(rig, "--from", rig.carrel.browser_template().name)
+    parent = browsing_parent(rig)
     control = Control(rig.carrel, parent)
     vmm = rig.carrel.inspect(parent)["vmm_pid"]
 
@@ -72,6 +76,6 @@ def stall(rig: Rig) -> None:
 
 
 def browser_memory(rig: Rig) -> None:
-    parent = browsing(rig, "--from", rig.carrel.browser_template().name)
+    parent = browsing_parent(rig)
     for _round in rig.rounds(3):
         record_fork_memory(rig, "browser_fork", parent, use=partial(view, rig))

@@ -86,7 +86,7 @@ class Carrel:
     def browser_template(self) -> Path:
         path = warm.snapshot_path(self.home, warm.NAME)
         if not path.exists():
-            self.command("ls")
+            self.command("ls")  # Makes the home, with the modes that Carrel gives it.
             warm.install(path)
         return path
 
