@@ -9,7 +9,7 @@ from . import host
 from .process import PATIENCE_SECONDS
 from .rig import SETTLE_SECONDS, Rig
 
-REST_SECONDS = 1
+REST_SECONDS = 3  # A guest reports its free pages two seconds after it has freed them.
 SESSIONS = 200
 
 

@@ -120,6 +120,8 @@ def main() -> int:
     if for_tests:
         for packages, programs in CONDA_ENVIRONMENTS:
             link_conda_programs(packages, programs)
+    # The lab has no network, so the benchmark's peer has to be here before it starts.
+    run(CHECKOUT / "tools/bench/run", "--fetch")
     return 0
 
 
