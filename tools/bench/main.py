@@ -90,12 +90,12 @@ def measure(options: argparse.Namespace, results: Results) -> None:
 
 
 def publish(results: Results) -> None:
-    missing = [name for name in MEASUREMENTS if name not in results.measurements]
-    if missing or results.any("quick") or results.reasons("failed"):
-        raise Failure("--publish needs a full run of every measurement, with no failure"
-                      + (f"; missing: {', '.join(missing)}" if missing else ""))
-    page, found = GENERATED.subn(lambda marks: f"{marks[1]}\n{tables.render(results)}\n{marks[2]}",
-                                 PAGE.read_text())
+    if results.any("quick") or results.reasons("failed"):
+        raise Failure("--publish takes neither a quick run nor a failed one")
+    body = tables.render(results)
+    if missing := [f"`{name}`" for name in MEASUREMENTS if name not in results.measurements]:
+        body += f"\nNot measured: {', '.join(missing)}.\n"
+    page, found = GENERATED.subn(lambda marks: f"{marks[1]}\n{body}\n{marks[2]}", PAGE.read_text())
     if not found:
         raise Failure(f"{PAGE} has lost the comments that mark where its tables go")
     PAGE.write_text(page)

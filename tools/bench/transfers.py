@@ -40,7 +40,7 @@ def blk(rig: Rig) -> None:
 
 
 def net(rig: Rig) -> None:
-    size = 1 if rig.quick else 32
+    size = 1 if rig.quick else 8
 
     def download(run: Callable[..., str], origin: str) -> Reading:
         return timed(run, ["curl", "-sSf", "-o", "/dev/null", "-w", r"%{size_download}\n",

@@ -56,11 +56,11 @@ def test_a_failed_measurement_fails_the_run(report):
     assert done.returncode == 1 and "no figures for blk: no disk" in done.stderr
 
 
-def test_a_partial_run_is_not_published(report):
+def test_a_quick_run_is_not_published(report):
     page = CHECKOUT / "docs/performance.md"
     before = page.read_text()
-    done = report("--publish")
-    assert done.returncode == 1 and "missing: restore" in done.stderr
+    done = report("--publish", boot=MEASUREMENTS["boot"] | {"quick": True})
+    assert done.returncode == 1 and "quick run" in done.stderr
     assert page.read_text() == before
 
 
