@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from support.common import CHECKOUT
+
 LOOPBACK = "127.0.0.1"
 # The first four would ask a cloud's metadata address.
 FINGERPRINTERS_OFF = "env_aws,env_azure,env_digitalocean,env_gce,consul,vault"
@@ -30,14 +32,14 @@ def server() -> dict[str, Any]:
     return {"server": {"enabled": True, "bootstrap_expect": 1, "heartbeat_grace": "10m"}}
 
 
-def client(server_rpc: int, pool: str, program: Path, home: Path) -> dict[str, Any]:
+def client(server_rpc: int, pool: str, home: Path) -> dict[str, Any]:
     return {
         "plugin": {"raw_exec": {"config": {"enabled": True}}},
         "client": {
             "enabled": True,
             "servers": [f"{LOOPBACK}:{server_rpc}"],
             "node_pool": pool,
-            "meta": {"carrel_program": str(program), "carrel_home": str(home)},
+            "meta": {"carrel_checkout": str(CHECKOUT), "carrel_home": str(home)},
             "max_kill_timeout": "5m",
             "network_interface": "lo",
             # A virtual CPU may not tell its speed.

@@ -19,10 +19,12 @@ from . import agents
 from .api import Api
 from .draining import JOB
 
-HERE = Path(__file__).parent
+JOB_FILE = Path(__file__).with_name("session.nomad.hcl")
 NOMAD = BUILD / "conda/bin/nomad"
 BUCKET = "carrel"
 START_SECONDS = 60
+# Nomad starts itself again for each task, and collecting garbage is much of what a start costs.
+GO_SETTINGS = {"GOGC": "800"}
 
 
 def descendants(root: int) -> list[int]:
@@ -40,8 +42,8 @@ class Cluster:
     """`pools` gives each client's name and node pool. All state is in `folder`, whose path must be
     short enough for sockets. Leaving a `with` block kills all that it runs."""
 
-    def __init__(self, folder: Path, pools: dict[str, str], program: Path = BUILD / "carrel"):
-        self.folder, self.pools, self.program = folder, pools, program
+    def __init__(self, folder: Path, pools: dict[str, str]):
+        self.folder, self.pools = folder, pools
         self._agents: dict[str, subprocess.Popen[bytes]] = {}
         self._cleanup = ExitStack()
 
@@ -66,7 +68,7 @@ class Cluster:
     def carrel(self, node: str, *words: Word) -> str:
         """Runs the command as the node's operator."""
         return run("sh", "-ac", 'CARREL_HOME=$0; . "$0/environment"; exec "$@"', self.home(node),
-                   self.program, *words)
+                   BUILD / "carrel", *words)
 
     def add_tenant(self, name: str, ceiling: dict[str, Any], sharing: str = "bridge",
                    **variables: object) -> None:
@@ -81,11 +83,14 @@ class Cluster:
         self.api.post(f"namespace/{name}", {"Name": name})
         if sharing == "silo":
             self.api.post(f"node/pool/{name}", {"Name": name})
-        settings = variables | {"tenant": name, "sharing": sharing}
-        job = run(NOMAD, "job", "run", "-output",
-                  *(f"-var={setting}={value}" for setting, value in settings.items()),
-                  "session.nomad.hcl", cwd=HERE)
-        self.api.post("jobs", json.loads(job), namespace=name)
+        self.register(name, sharing=sharing, **variables)
+
+    def register(self, tenant: str, **variables: object) -> None:
+        """Registers the tenant's job, or changes it for later dispatches."""
+        settings = "".join(f"{name} = {json.dumps(value)}\n"
+                           for name, value in (variables | {"tenant": tenant}).items())
+        job = self.api.post("jobs/parse", {"JobHCL": JOB_FILE.read_text(), "Variables": settings})
+        self.api.post("jobs", {"Job": job}, namespace=tenant)
 
     def dispatch(self, tenant: str, spec: dict[str, Any], command: str = "") -> str:
         """Returns the new job's id."""
@@ -110,8 +115,7 @@ class Cluster:
                 f"AWS_ACCESS_KEY_ID={self.store.key_id}\n"
                 f"AWS_SECRET_ACCESS_KEY={self.store.secret_key}\n")
             settings = agents.agent(self.folder / node, next(ports), next(ports), next(ports))
-            self._start_agent(node, settings
-                              | agents.client(rpc, pool, self.program, self.home(node)))
+            self._start_agent(node, settings | agents.client(rpc, pool, self.home(node)))
         self._wait("the clients", self._clients_are_ready)
         self._wait("SeaweedFS", lambda: self.store.accepts_objects(BUCKET))
 
@@ -124,7 +128,7 @@ class Cluster:
                 if variable in os.environ}
         with (folder / "log").open("wb") as log:
             self._agents[name] = subprocess.Popen(
-                [NOMAD, "agent", "-config", folder / "agent.json"], env=kept, cwd=folder,
+                [NOMAD, "agent", "-config", folder / "agent.json"], env=kept | GO_SETTINGS,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
         self._cleanup.callback(self._kill_agent, self._agents[name])
 

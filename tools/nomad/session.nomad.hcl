@@ -101,13 +101,12 @@ job "carrel" {
       }
 
       env {
-        CARREL      = "${meta.carrel_program}"
         CARREL_HOME = "${meta.carrel_home}"
       }
 
       config {
-        command = "/bin/sh"
-        args    = ["-c", file("task.sh"), "carrel-task", var.tenant]
+        command = "${meta.carrel_checkout}/tools/nomad/task"
+        args    = [var.tenant]
       }
 
       logs {

@@ -44,8 +44,8 @@ class Seaweed:
                  "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
                  "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=1MiB",
                  *(f"-{option}={port}" for option, port in zip(PORT_OPTIONS, self.ports))],
-                cwd=folder, env={"HOME": str(folder)}, stdin=subprocess.DEVNULL, stdout=log,
-                stderr=log)
+                cwd=folder, env={"HOME": str(folder), "GOGC": "400"}, stdin=subprocess.DEVNULL,
+                stdout=log, stderr=log)
 
     def accepts_objects(self, bucket: str) -> bool:
         """Makes the bucket if there is none, and writes to it twice."""
