@@ -86,6 +86,11 @@ def restore_sides(rig: Rig, meter: Meter) -> dict[str, Side]:
                                  meter)}
 
 
+def start_sides(rig: Rig, meter: Meter) -> dict[str, Side]:
+    """Boots are slow, and a quick run has tried them once already."""
+    return ({} if rig.quick else boot_sides(rig, meter)) | restore_sides(rig, meter)
+
+
 def fork_side(rig: Rig, meter: Meter) -> dict[str, Side]:
     parent, _ = rig.carrel.start("--from", rig.carrel.template().name)
     return {"fork.carrel": partial(carrel_fork, rig, meter, parent)}
@@ -116,7 +121,7 @@ def restore(rig: Rig) -> None:
 
 def cold_cache(rig: Rig) -> None:
     carrel, qemu = rig.carrel, rig.qemu
-    sides = boot_sides(rig, clock) | restore_sides(rig, clock)
+    sides = start_sides(rig, clock)
     files = [carrel.kernel, carrel.initramfs, carrel.image, carrel.template(), qemu.initramfs,
              qemu.memory, qemu.state]
     rig.take_turns({name.replace(".", "_cold_cache."): partial(cold, side, *files)
@@ -126,5 +131,5 @@ def cold_cache(rig: Rig) -> None:
 def counts(rig: Rig) -> None:
     """Apart from the times, because counting slows every system call and exit."""
     with counters() as meter:
-        rig.take_turns(boot_sides(rig, meter) | restore_sides(rig, meter), runs=3)
+        rig.take_turns(start_sides(rig, meter), runs=3)
         rig.take_turns(fork_side(rig, meter), runs=3)
