@@ -128,6 +128,7 @@ void idle_settle(struct session *session)
 uint64_t idle_leave(struct session *session)
 {
     timer_stop(session->idling->timer);
+    session->idling->interrupted = false;
     return clock_monotonic_ns() - session->idling->asleep_since_ns;
 }
 

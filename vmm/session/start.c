@@ -127,6 +127,22 @@ static void on_unpaused(struct session *session, UNUSED const struct message *re
     session_ready(session, failure);
 }
 
+/* A host that is short of something for now must not cost an idle session its memory. */
+static void on_woken(struct session *session, UNUSED const struct message *reply,
+                     const struct error *failure)
+{
+    if (!failure) {
+        fd_close(&session->origin.diff);
+        return;
+    }
+    session_log(session, "cannot wake: %s", failure->text);
+    session->state = SESSION_IDLE;
+    session->draft = fd_take(&session->origin.diff);
+    session_drop_vm(session);
+    timer_start(session->proceed, 0);
+    requests_fail_waiting(session, failure);
+}
+
 void session_wake(struct session *session)
 {
     struct error err;
@@ -144,9 +160,9 @@ void session_wake(struct session *session)
         session->origin.diff = fd_take(&session->draft);
         guest_expect(session, false);
         session->vm =
-            vm_restore(session, &session->origin, idle_leave(session), false, on_running, &err);
+            vm_restore(session, &session->origin, idle_leave(session), false, on_woken, &err);
         if (!session->vm)
-            session_fail(session, &err);
+            on_woken(session, NULL, &err);
     }
 }
 

@@ -73,3 +73,15 @@ def test_no_order_of_operations_crashes_hangs_or_leaks():
         assert [*tenant.glob("sessions/*"), *tenant.glob("ledgers/*")] == []
         for log in tenant.glob("audit/*.jsonl"):
             assert '"event":"end"' in log.read_text().splitlines()[-1], log.read_text()
+
+
+def test_an_idle_session_outlasts_a_wake_that_fails():
+    with StandIn() as carrel:
+        session = carrel.boot(spec={"idle_after": "100ms"})
+        wait_until(lambda: session.inspect()["state"] == "idle", "the session is idle")
+        vmm = carrel.programs / "carrel-vmm"
+        away = vmm.rename(carrel.folder / "away")
+        assert "cannot start" in session.command("resume", status=1).error
+        wait_until(lambda: session.inspect()["state"] == "idle", "the session is idle again")
+        away.rename(vmm)
+        assert session.command("resume").text == session.id
