@@ -53,6 +53,16 @@ void session_end(struct session *session, const char *reason, const struct error
 
 /* Makes the tree's first session. A later failure ends that session. */
 int session_start_first(struct tree *tree, struct error *err);
+
+/* main_command.c */
+
+/* For the first session, when it is first ready. Also tells whoever waits for that. */
+int main_command_start(struct session *session, struct error *err);
+/* Takes over the one that `record` (or NULL) says was running, unless another was asked for. */
+void main_command_adopt(struct session *session, const json_t *record);
+
+/* wake.c */
+
 /* From PAUSED or IDLE. */
 void session_wake(struct session *session);
 /* Lets a VM that was made paused run. */

@@ -14,6 +14,7 @@ session_sources = files(
   'job_command.c',
   'job_stream.c',
   'kvm_check.c',
+  'main_command.c',
   'methods.c',
   'notes.c',
   'parts.c',
@@ -27,6 +28,7 @@ session_sources = files(
   'tenancy.c',
   'tree.c',
   'vm.c',
+  'wake.c',
 )
 session_dependencies = [protocol, snapshot, audit]
 subdir('store')

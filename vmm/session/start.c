@@ -1,14 +1,10 @@
-/* From a spec to a running guest, and from a sleeping guest to a running one. */
-#include <fcntl.h>
+/* From a spec to the tree's first VM. */
 #include <stdio.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/log.h"
 #include "base/units.h"
 #include "vmm/session/core.h"
 #include "vmm/session/custody.h"
-#include "vmm/session/events.h"
 #include "vmm/session/kvm_check.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/store/volume.h"
@@ -18,153 +14,6 @@
 #define DEFAULT_IMAGE "base"
 #define DEFAULT_MEMORY (512 * MIB)
 #define DEFAULT_BROWSER_MEMORY GIB
-
-static void on_main_done(void *context, const struct job_result *result)
-{
-    struct session *session = context;
-    if (session->state == SESSION_ENDING || session->exit_reason)
-        return;
-    if (result->vanished) {
-        session_log(session, "%s, so the session runs until it is stopped", result->failure->text);
-        return;
-    }
-    if (result->failure)
-        tree_log(session->tree, "%s", result->failure->text);
-    if (session_is_first(session))
-        session->tree->status = result->status;
-    session_exit(session, "exit", session_is_kept(session));
-}
-
-/* `fds` must last until the plan has been used. */
-static struct job_plan main_plan(struct session *session, int fds[3])
-{
-    const struct tree_plan *plan = session->tree->plan;
-    for (int i = 0; i < 3 && !plan->detached; i++)
-        fds[i] = fcntl(i, F_DUPFD_CLOEXEC, 3);
-    return (struct job_plan){.arguments = plan->command,
-                             .output = plan->detached ? JOB_LOGGED : JOB_CONNECTED,
-                             .fds = fds,
-                             .done = on_main_done,
-                             .context = session};
-}
-
-static int start_main(struct session *session, struct error *err)
-{
-    const struct tree_plan *plan = session->tree->plan;
-    if (plan->command && !session->main_job) {
-        int fds[3];
-        session->tree->command = json_incref(plan->command);
-        if (record_exec(session, plan->command, err))
-            return -1;
-        struct job_plan job = main_plan(session, fds);
-        session->main_job = job_start(session, &job, err);
-        if (!session->main_job)
-            return -1;
-    }
-    events_ready(session);
-    if (!plan->detached && !session->main_job)
-        log_line("session %s is running; `carrel stop %s` ends it", session->id, session->id);
-    return 0;
-}
-
-void session_ready(struct session *session, const struct error *failure)
-{
-    struct error err;
-    if (failure ||
-        (session_is_first(session) && !session->was_ready && start_main(session, &err))) {
-        session_fail(session, failure ? failure : &err);
-        return;
-    }
-    session->state = SESSION_RUNNING;
-    session->was_ready = true;
-    idle_restart(session);
-    session_end_operation(session, json_pack("{ss ss}", "id", session->id, "state", "running"),
-                          NULL);
-    fork_note_birth(session, NULL);
-}
-
-static void on_running(struct session *session, UNUSED const struct message *reply,
-                       const struct error *failure)
-{
-    fd_close(&session->origin.diff);
-    if (failure)
-        session_fail(session, failure);
-}
-
-void session_run_paused(struct session *session)
-{
-    session->state = SESSION_STARTING;
-    guest_expect(session, false);
-    vm_request(session->vm, &(struct message){.type = VMM_RESUME}, on_running);
-}
-
-static void on_paused(struct session *session, UNUSED const struct message *reply,
-                      const struct error *failure)
-{
-    if (!failure)
-        session->state = SESSION_PAUSED;
-    session_end_operation(session, json_pack("{ss ss}", "id", session->id, "state", "paused"),
-                          failure);
-}
-
-void method_pause(struct request *request)
-{
-    struct session *session = request->session;
-    struct error err;
-    session_begin_operation(request);
-    if (session->state == SESSION_PAUSED)
-        on_paused(session, NULL, NULL);
-    else if (session_record(session, "pause", NULL, &err))
-        session_end_operation(session, NULL, &err);
-    else
-        vm_request(session->vm, &(struct message){.type = VMM_PAUSE}, on_paused);
-}
-
-/* It kept its connections and its clocks ran on, so the guest needs no waking. */
-static void on_unpaused(struct session *session, UNUSED const struct message *reply,
-                        const struct error *failure)
-{
-    session_ready(session, failure);
-}
-
-/* A host that is short of something for now must not cost an idle session its memory. */
-static void on_woken(struct session *session, UNUSED const struct message *reply,
-                     const struct error *failure)
-{
-    if (!failure) {
-        fd_close(&session->origin.diff);
-        return;
-    }
-    session_log(session, "cannot wake: %s", failure->text);
-    session->state = SESSION_IDLE;
-    session->draft = fd_take(&session->origin.diff);
-    session_drop_vm(session);
-    timer_start(session->proceed, 0);
-    requests_fail_waiting(session, failure);
-}
-
-void session_wake(struct session *session)
-{
-    struct error err;
-    session->busy = true;
-    if (session_record(session, "wake", NULL, &err)) {
-        /* It stays asleep and whole, for when there is room on the disk again. */
-        session->busy = false;
-        requests_fail_waiting(session, &err);
-    } else if (session->state == SESSION_PAUSED && session->guest) {
-        vm_request(session->vm, &(struct message){.type = VMM_RESUME}, on_unpaused);
-    } else if (session->state == SESSION_PAUSED) {
-        session_run_paused(session);
-    } else {
-        session->state = SESSION_STARTING;
-        session->origin.diff = fd_take(&session->draft);
-        guest_expect(session, false);
-        session->vm =
-            vm_restore(session, &session->origin, idle_leave(session), false, on_woken, &err);
-        if (!session->vm)
-            on_woken(session, NULL, &err);
-    }
-}
 
 static bool is_booting(const struct session *session)
 {
@@ -304,22 +153,6 @@ static int start_parts(struct tree *tree, const json_t *record, struct error *er
     return 0;
 }
 
-static void take_up_record(struct session *session, const json_t *record)
-{
-    const json_t *job = json_object_get(record, "main");
-    snprintf(session->parent_id, sizeof(session->parent_id), "%s",
-             json_text_at(record, "parent", ""));
-    /* A scheduler repeats the command line, and means the command that is already running. */
-    const json_t *wanted = session->tree->plan->command;
-    json_t *running = json_object_get(record, "command");
-    if (job && (!wanted || json_equal(wanted, running))) {
-        int fds[3];
-        session->tree->command = json_incref(running);
-        struct job_plan plan = main_plan(session, fds);
-        session->main_job = job_adopt(session, (uint32_t)json_integer_at(job, "id", 0), job, &plan);
-    }
-}
-
 int session_start_first(struct tree *tree, struct error *err)
 {
     char random_id[NAME_SIZE];
@@ -348,8 +181,9 @@ int session_start_first(struct tree *tree, struct error *err)
         return -1;
     session->origin = origin;
     origin = ORIGIN_NONE;
-    if (record)
-        take_up_record(session, record);
+    snprintf(session->parent_id, sizeof(session->parent_id), "%s",
+             json_text_at(record, "parent", ""));
+    main_command_adopt(session, record);
     parts_run(session, HOOK_BEFORE_START, launch_first_vm);
     return 0;
 }
