@@ -5,13 +5,14 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ..common import BUILD, CHECKOUT, Word, last_lines
+from ..common import BUILD, CHECKOUT, Word, last_lines, say
 from .tally import Tally
 
 PYTEST: list[Word] = ["/usr/bin/python3", "-m", "pytest"]
 LOGS = BUILD / "test-logs"
 HOST_SECONDS = 1200
 VM_SECONDS = 3600
+XSAVE_SECONDS = 300
 NOTHING_SELECTED = 5  # pytest's exit status
 
 
@@ -61,15 +62,26 @@ def run_host(arguments: list[str], live: bool) -> Tally:
     return run_pytest("host", wrapper, with_folder("host", arguments), live)
 
 
-def in_lab(*settings: str) -> list[Word]:
-    limit = os.environ.get("CARREL_LAB_TIMEOUT", VM_SECONDS)
+def in_lab(seconds: int, *settings: str) -> list[Word]:
+    limit = os.environ.get("CARREL_LAB_TIMEOUT", seconds)
     return ["env", f"CARREL_LAB_TIMEOUT={limit}", *settings, "tools/lab"]
+
+
+def run_xsave(arguments: list[str], live: bool) -> Tally:
+    """QEMU's CPU model "max" hangs now and then, so a lab that gives no report gets one more try.
+    A test that fails does not."""
+    lab = in_lab(XSAVE_SECONDS, "CARREL_LAB_CPU=max")
+    tally = run_pytest("vm-xsave", lab, arguments, live)
+    if (LOGS / "vm-xsave.xml").exists():
+        return tally
+    say("the lab with the CPU model max gave no report; trying it once more")
+    return run_pytest("vm-xsave", lab, arguments, live)
 
 
 def run_vm(arguments: list[str], live: bool) -> Tally:
     """One lab for all the tests, but for the few that need the slower CPU model."""
     selection = with_folder("vm", arguments)
-    tally = run_pytest("vm", in_lab(), ["-m", "not xsave", *selection], live)
+    tally = run_pytest("vm", in_lab(VM_SECONDS), ["-m", "not xsave", *selection], live)
     if selects_any(xsave := ["-m", "xsave", *selection]):
-        tally.add(run_pytest("vm-xsave", in_lab("CARREL_LAB_CPU=max"), xsave, live))
+        tally.add(run_xsave(xsave, live))
     return tally
