@@ -29,6 +29,15 @@ zlib = dependency('zlib', static: static)
 threads = dependency('threads')
 libm = declare_dependency(link_args: '-lm')
 
+# The installed folders find each other by relative paths, so the whole can be moved.
+programs_folder = get_option('prefix') / get_option('libexecdir') / 'carrel'
+scripts_folder = get_option('prefix') / get_option('datadir') / 'carrel'
+relative = ['realpath', '--canonicalize-missing', '--no-symlinks', '--relative-to']
+scripts_from_programs = run_command(relative, programs_folder, scripts_folder,
+  check: true).stdout().strip()
+configure_file(output: 'carrel-checkout', command: ['echo', meson.project_source_root()],
+  capture: true)
+
 # A folder adds its executables here, so that they are all built side by side in the top folder:
 # name: {'sources': files, 'dependencies': list, 'static': bool}
 programs = {}

@@ -1,7 +1,6 @@
 #include "base/process.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sanitizer/asan_interface.h>
 #include <sched.h>
 #include <signal.h>
@@ -10,8 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-#include "base/alloc.h"
 
 enum {
     MAX_FDS = 16
@@ -100,14 +97,6 @@ pid_t process_spawn(const struct process_plan *plan, struct error *err)
         errno = launch.failure;
     }
     return error_errno(err, "cannot start '%s'", plan->path);
-}
-
-char *process_sibling(const char *name)
-{
-    char path[PATH_MAX];
-    ssize_t length = readlink("/proc/self/exe", path, sizeof(path));
-    const char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
-    return slash ? alloc_format("%.*s/%s", (int)(slash - path), path, name) : alloc_text(name);
 }
 
 void process_describe_end(int status, char *out, size_t size)

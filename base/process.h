@@ -19,9 +19,6 @@ struct process_plan {
  * thread ends. Returns its pid once it runs the program. */
 pid_t process_spawn(const struct process_plan *plan, struct error *err);
 
-/* The path of `name` in the directory of the running executable. Free it. */
-char *process_sibling(const char *name);
-
 /* "exited with status 3" or "was killed by SIGKILL", for a status from waitpid(2). */
 void process_describe_end(int status, char *out, size_t size);
 

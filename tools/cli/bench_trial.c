@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/install.h"
 #include "base/process.h"
 #include "tools/cli/client.h"
 
@@ -22,9 +23,12 @@ static pid_t start_carrel(struct bench *bench, const char *const *argv, int outp
 {
     const char *scale = getenv("CARREL_TIME_SCALE");
     AUTO_FREE char *scale_variable = alloc_format("CARREL_TIME_SCALE=%s", scale ? scale : "1");
+    AUTO_FREE char *assets = install_path(INSTALL_ASSETS, NULL);
+    AUTO_FREE char *assets_variable = alloc_format("CARREL_ASSETS=%s", assets);
+    char *variables[] = {bench->home_variable, scale_variable, assets_variable, NULL};
     struct process_plan plan = {.path = "/proc/self/exe",
                                 .argv = (char *const *)argv,
-                                .envp = (char *[]){bench->home_variable, scale_variable, NULL},
+                                .envp = variables,
                                 .fds = (int[]){-1, output, bench->complaints},
                                 .fd_count = 3};
     return process_spawn(&plan, err);

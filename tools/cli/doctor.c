@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/confine.h"
 #include "base/file.h"
-#include "base/process.h"
+#include "base/install.h"
 #include "tools/cli/cli.h"
 #include "vmm/session/kvm_check.h"
 #include "vmm/session/store/image.h"
@@ -65,9 +65,9 @@ static void check_assets(json_t *checks, const struct store *store)
     static const char *const helpers[] = {"carrel-vmm", "carrel-net", "carrel-gateway",
                                           "carrel-qmodel"};
     for (size_t i = 0; i < COUNT_OF(helpers); i++)
-        check_file(checks, helpers[i], process_sibling(helpers[i]), X_OK);
+        check_file(checks, helpers[i], install_path(INSTALL_PROGRAMS, helpers[i]), X_OK);
     check_file(checks, "kernel", store_asset_path("vmlinux"), R_OK);
-    check_file(checks, "initramfs", process_sibling("initramfs.cpio"), R_OK);
+    check_file(checks, "initramfs", install_path(INSTALL_PROGRAMS, "initramfs.cpio"), R_OK);
     check_image(checks, store, "base");
     check_image(checks, store, "browser");
 }

@@ -9,7 +9,10 @@ from typing import NoReturn
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = CHECKOUT / "build"
-ASSETS = BUILD / "assets"
+# An installed `carrel` runs these scripts from a copy of the checkout that has no build/. It says
+# where it is, and where the user's kernel and images go.
+CARREL = Path(os.environ.get("CARREL") or BUILD / "carrel")
+ASSETS = Path(os.environ.get("CARREL_ASSETS") or BUILD / "assets").absolute()
 
 Word = str | Path
 

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/channel.h"
 #include "base/file.h"
+#include "base/install.h"
 #include "base/process.h"
 #include "vmm/protocol/vmm_messages.h"
 
@@ -53,7 +54,7 @@ static int run_probe(int kvm, struct buffer *fault, struct error *err)
 {
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
-    AUTO_FREE char *path = process_sibling("carrel-vmm");
+    AUTO_FREE char *path = install_path(INSTALL_PROGRAMS, "carrel-vmm");
     if (socket_pair(SOCK_STREAM, &ours, &theirs, err))
         return -1;
     struct process_plan plan = {.path = path, .fds = (int[]){-1, -1, -1, theirs}, .fd_count = 4};

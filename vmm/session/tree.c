@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/install.h"
 #include "base/log.h"
 #include "vmm/session/core.h"
 #include "vmm/session/events.h"
@@ -43,7 +44,7 @@ struct child *tree_start_helper(struct tree *tree, const char *name, child_exite
     AUTO_CLOSE int theirs = -1;
     if (socket_pair(SOCK_STREAM, &ours, &theirs, err))
         return NULL;
-    AUTO_FREE char *path = process_sibling(name);
+    AUTO_FREE char *path = install_path(INSTALL_PROGRAMS, name);
     int notes = notes_input(tree->notes);
     struct process_plan plan = {
         .path = path, .fds = (int[]){-1, notes, notes, theirs}, .fd_count = 4};

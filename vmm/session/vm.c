@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/install.h"
 #include "vmm/session/core.h"
 #include "vmm/session/notes.h"
 
@@ -241,7 +242,7 @@ struct vm *vm_boot(struct session *session, vm_done *done, struct error *err)
     const struct tree *tree = session->tree;
     AUTO_FREE char *kernel_path =
         tree->spec.kernel ? alloc_text(tree->spec.kernel) : store_asset_path("vmlinux");
-    AUTO_FREE char *initramfs_path = process_sibling("initramfs.cpio");
+    AUTO_FREE char *initramfs_path = install_path(INSTALL_PROGRAMS, "initramfs.cpio");
     AUTO_CLOSE int kernel = open_boot_file("kernel", kernel_path, err);
     AUTO_CLOSE int initramfs = kernel < 0 ? -1 : open_boot_file("initramfs", initramfs_path, err);
     if (initramfs < 0)

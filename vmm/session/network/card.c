@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/alloc.h"
+#include "base/install.h"
 #include "vmm/session/network/state.h"
 #include "vmm/session/notes.h"
 
@@ -77,7 +78,7 @@ static int start_helper(struct card *card, struct error *err)
         return -1;
     setsockopt(frames, SOL_SOCKET, SO_SNDBUF, &(int){FRAME_BUFFER}, sizeof(int));
 
-    AUTO_FREE char *path = process_sibling("carrel-net");
+    AUTO_FREE char *path = install_path(INSTALL_PROGRAMS, "carrel-net");
     int fds[NET_FD_COUNT] = {[STDIN_FILENO] = -1,
                              [STDOUT_FILENO] = -1,
                              [STDERR_FILENO] = notes_input(tree->notes),

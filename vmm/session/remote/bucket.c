@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/install.h"
 #include "base/process.h"
 #include "vmm/protocol/fields.h"
 #include "vmm/session/store/tenant.h"
@@ -58,7 +59,7 @@ static int start_helper(struct bucket *bucket, struct error *err)
     if (tenant_load(&tenant, bucket->store, err) ||
         socket_pair(SOCK_STREAM, &bucket->channel, &theirs, err))
         return -1;
-    AUTO_FREE char *path = process_sibling("carrel-store");
+    AUTO_FREE char *path = install_path(INSTALL_PROGRAMS, "carrel-store");
     struct process_plan plan = {
         .path = path, .fds = (int[]){-1, -1, -1, theirs}, .fd_count = 4, .user = tenant.user};
     bucket->helper = process_spawn(&plan, err);

@@ -5,21 +5,13 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/process.h"
-
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
+#include "base/install.h"
 
 static char *find_home(void)
 {
-    if (setting("CARREL_HOME"))
-        return alloc_text(setting("CARREL_HOME"));
-    if (setting("XDG_STATE_HOME"))
-        return alloc_format("%s/carrel", setting("XDG_STATE_HOME"));
-    return setting("HOME") ? alloc_format("%s/.local/state/carrel", setting("HOME")) : NULL;
+    const char *chosen = getenv("CARREL_HOME");
+    return chosen && *chosen ? alloc_text(chosen)
+                             : install_user_folder("XDG_STATE_HOME", ".local/state");
 }
 
 int store_open(struct store *store, const char *tenant, struct error *err)
@@ -84,6 +76,5 @@ int store_each(const struct store *store, const char *kind,
 
 char *store_asset_path(const char *name)
 {
-    AUTO_FREE char *relative = alloc_format("assets/%s", name);
-    return process_sibling(relative);
+    return install_path(INSTALL_ASSETS, name);
 }
