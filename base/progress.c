@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -25,18 +26,31 @@ static bool is_terminal(int fd)
     return isatty(fd) && !(kind && strcmp(kind, "dumb") == 0);
 }
 
+static void describe(struct progress *progress, const char *format, va_list args)
+{
+    char doing[sizeof(progress->doing)];
+    vsnprintf(doing, sizeof(doing), format, args);
+    text_escape(progress->doing, sizeof(progress->doing), doing, strlen(doing));
+}
+
+void progress_describe(struct progress *progress, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    describe(progress, format, args);
+    va_end(args);
+}
+
 struct progress progress_begin(uint64_t total, const char *format, ...)
 {
     struct progress progress = {.total = total,
                                 .start_ns = clock_monotonic_ns(),
                                 .fd = STDERR_FILENO,
                                 .terminal = is_terminal(STDERR_FILENO)};
-    char doing[sizeof(progress.doing)];
     va_list args;
     va_start(args, format);
-    vsnprintf(doing, sizeof(doing), format, args);
+    describe(&progress, format, args);
     va_end(args);
-    text_escape(progress.doing, sizeof(progress.doing), doing, strlen(doing));
     progress.next_ns =
         progress.start_ns + (progress.terminal ? FIRST_BAR_NS : clock_scaled(LINE_NS));
     return progress;
@@ -96,10 +110,10 @@ void progress_add(struct progress *progress, uint64_t bytes)
     errno = saved;
 }
 
-void progress_set_total(struct progress *progress, uint64_t total)
+uint64_t progress_size_of(int fd)
 {
-    if (progress)
-        progress->total = total;
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
 }
 
 void progress_end(struct progress *progress)

@@ -15,9 +15,14 @@ struct progress {
 /* The text says what is being done, as in "exporting 'seed'". It may be untrusted. */
 struct progress progress_begin(uint64_t total, const char *format, ...) PRINTF(2, 3);
 
+/* For work that goes on to another step. */
+void progress_describe(struct progress *progress, const char *format, ...) PRINTF(2, 3);
+
+/* The total for reading all of `fd`: a regular file's size, and else 0. */
+uint64_t progress_size_of(int fd);
+
 /* These are cheap enough for every page, keep errno, and do nothing with NULL. */
 void progress_add(struct progress *progress, uint64_t bytes);
-void progress_set_total(struct progress *progress, uint64_t total);
 /* Takes the bar away, so that a result or an error starts on a clean line. */
 void progress_end(struct progress *progress);
 

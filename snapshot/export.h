@@ -12,5 +12,7 @@ int snapshot_export(const struct snapshot *snapshot, const struct snapshot *temp
 
 /* Fills the empty file `fd` with a template, checking each page. It gets a new id, so a stream
  * cannot pose as the template of a diff that is already here. No page is written twice, and none
- * beyond the memory that the stream declares, which must not exceed `max_memory`. */
-int snapshot_import(int in, int fd, uint64_t max_memory, struct error *err);
+ * beyond the memory that the stream declares, which must not exceed `max_memory`. The bytes read
+ * count in `progress`, which may be NULL. */
+int snapshot_import(int in, int fd, uint64_t max_memory, struct progress *progress,
+                    struct error *err);

@@ -10,6 +10,7 @@
 
 struct inflater {
     int fd;
+    struct progress *progress;
     bool ended;
     z_stream zlib;
     uint8_t input[32 * KIB];
@@ -23,6 +24,7 @@ static ssize_t refill(struct inflater *in, struct error *err)
     ssize_t got = TEMP_FAILURE_RETRY(read(in->fd, in->input, sizeof(in->input)));
     if (got < 0)
         return error_errno(err, "cannot read it");
+    progress_add(in->progress, (uint64_t)got);
     in->zlib.next_in = in->input;
     in->zlib.avail_in = (uInt)got;
     return got;
@@ -145,9 +147,10 @@ static int take_snapshot(struct inflater *in, int fd, uint64_t max_memory, struc
     return snapshot_add_working_set(&imported, runs, header.working_set_count, err);
 }
 
-int snapshot_import(int in, int fd, uint64_t max_memory, struct error *err)
+int snapshot_import(int in, int fd, uint64_t max_memory, struct progress *progress,
+                    struct error *err)
 {
-    struct inflater inflater = {.fd = in};
+    struct inflater inflater = {.fd = in, .progress = progress};
     if (inflateInit(&inflater.zlib) != Z_OK)
         return error_set(err, "cannot start zlib");
     int result = take_snapshot(&inflater, fd, max_memory, err);

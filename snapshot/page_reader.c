@@ -52,6 +52,7 @@ int page_reader_next(struct page_reader *reader, struct error *err)
     reader->zero = entry.page & INDEX_ZERO;
     reader->crc = entry.crc;
     reader->stored_seen += !reader->zero;
+    progress_add(reader->snapshot->progress, reader->zero ? 0 : SNAPSHOT_PAGE_SIZE);
     if (reader->page < least || reader->page >= header->memory_size / SNAPSHOT_PAGE_SIZE ||
         reader->stored_seen > header->stored_pages ||
         (reader->zero && !snapshot_needs_template(reader->snapshot)))

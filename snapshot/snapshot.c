@@ -32,6 +32,7 @@ int snapshot_open(struct snapshot *snapshot, int fd, struct error *err)
     if (format_check_crc(snapshot->note, header->note_length, header->note_crc, "note", err))
         return -1;
     snapshot->fd = fd;
+    snapshot->progress = NULL;
     return 0;
 }
 

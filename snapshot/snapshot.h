@@ -11,6 +11,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/progress.h"
 
 #define SNAPSHOT_FORMAT 1
 #define SNAPSHOT_PAGE_SIZE 4096ULL
@@ -42,6 +43,7 @@ struct snapshot_header {
 /* Owns nothing, so it may be copied and needs no closing. It is valid while `fd` is. */
 struct snapshot {
     int fd;
+    struct progress *progress; /* NULL once opened; if set, each stored page counts there */
     struct snapshot_header header;
     char note[SNAPSHOT_MAX_NOTE + 1]; /* hostile; a NUL follows its header.note_length bytes */
 };

@@ -36,7 +36,9 @@ static int check_listed_pages(const struct snapshot *snapshot, struct error *err
 
 static int check_unlisted_pages(const struct snapshot *template, struct error *err)
 {
-    AUTO_FREE struct page_reader *reader = page_reader_new(template, err);
+    struct snapshot uncounted = *template; /* its pages have been counted once */
+    uncounted.progress = NULL;
+    AUTO_FREE struct page_reader *reader = page_reader_new(&uncounted, err);
     if (!reader)
         return -1;
     struct format_layout layout = format_layout(&template->header);

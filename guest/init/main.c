@@ -147,9 +147,9 @@ int main(int argc, char **argv)
     struct error err;
     int result;
     if (argc == 3 && strcmp(argv[1], "pack") == 0)
-        result = archive_pack(argv[2], STDOUT_FILENO, &err);
+        result = archive_pack(argv[2], STDOUT_FILENO, NULL, &err);
     else if (argc == 4 && strcmp(argv[1], "unpack") == 0)
-        result = archive_unpack(STDIN_FILENO, argv[2], argv[3], &err);
+        result = archive_unpack(STDIN_FILENO, argv[2], argv[3], NULL, &err);
     else if (argc == 3 && strcmp(argv[1], "trust") == 0)
         result = trust_replace(argv[2], &err);
     else

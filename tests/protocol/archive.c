@@ -32,14 +32,14 @@ static int unpack(const void *data, size_t length, const char *destination, stru
 {
     AUTO_CLOSE int fd = memfd_create("stream", MFD_CLOEXEC);
     cr_assert_eq(fd_write_at(fd, data, length, 0), 0);
-    return archive_unpack(fd, destination, "name", err);
+    return archive_unpack(fd, destination, "name", NULL, err);
 }
 
 static void pack(const char *path, struct buffer *stream)
 {
     struct error err;
     AUTO_CLOSE int fd = memfd_create("stream", MFD_CLOEXEC);
-    cr_assert_eq(archive_pack(path, fd, &err), 0, "%s", err.text);
+    cr_assert_eq(archive_pack(path, fd, NULL, &err), 0, "%s", err.text);
     cr_assert(lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, MIB, stream) == 0);
 }
 

@@ -6,6 +6,11 @@
 #include "base/file.h"
 #include "vmm/session/remote/helper/sealing.h"
 
+static void ignore_progress(UNUSED enum store_step step, UNUSED uint64_t done,
+                            UNUSED uint64_t total)
+{
+}
+
 static const uint8_t key[SEALING_KEY_SIZE] = {1};
 static const char secret[] = "what the guest remembers";
 
@@ -23,7 +28,7 @@ static void seal_sample(struct buffer *object)
     AUTO_CLOSE int plain = file_of(secret, sizeof(secret));
     AUTO_CLOSE int sealed = file_of(NULL, 0);
     cr_assert(!fd_write_at(plain, secret, sizeof(secret), 5 * GIB) && !ftruncate(plain, 16 * GIB));
-    cr_assert_eq(seal_file(key, "a", plain, sealed, &err), 0, "%s", err.text);
+    cr_assert_eq(seal_file(key, "a", plain, sealed, ignore_progress, &err), 0, "%s", err.text);
     cr_assert_eq(fd_read_all(sealed, 4 * KIB, object), 0);
 }
 
@@ -35,7 +40,7 @@ static bool opens(const uint8_t *with, const char *name, const struct buffer *ob
     char found[sizeof(secret)];
     AUTO_CLOSE int sealed = file_of(object->data, length);
     AUTO_CLOSE int plain = file_of(NULL, 0);
-    if (unseal_file(with, name, sealed, plain, limit, &err))
+    if (unseal_file(with, name, sealed, plain, limit, ignore_progress, &err))
         return false;
     cr_assert(!fstat(plain, &status) && status.st_size == 16 * GIB && status.st_blocks < 10000);
     cr_assert(!fd_read_at(plain, found, sizeof(found), 5 * GIB) && !strcmp(found, secret));

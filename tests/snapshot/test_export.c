@@ -13,7 +13,7 @@ static struct snapshot import(int stream)
     struct error err = {0};
     struct snapshot imported;
     int fd = empty_file();
-    SUCCEEDS(snapshot_import(stream, fd, SNAPSHOT_MAX_MEMORY, &err));
+    SUCCEEDS(snapshot_import(stream, fd, SNAPSHOT_MAX_MEMORY, NULL, &err));
     SUCCEEDS(snapshot_open(&imported, fd, &err));
     SUCCEEDS(snapshot_verify(&imported, &err));
     return imported;
@@ -23,7 +23,7 @@ static int try_import(int stream, struct error *err)
 {
     AUTO_CLOSE int fd = empty_file();
     cr_assert_eq(lseek(stream, 0, SEEK_SET), 0);
-    return snapshot_import(stream, fd, SAMPLE_SIZE, err);
+    return snapshot_import(stream, fd, SAMPLE_SIZE, NULL, err);
 }
 
 Test(export, diff_arrives_as_a_template_that_needs_nothing)
@@ -176,7 +176,7 @@ Test(import, too_much_memory_is_refused_before_any_write)
     struct error err = {0};
     struct sample sample = make_sample();
     int fd = empty_file();
-    REFUSED(snapshot_import(export_of(&sample.template, NULL), fd, 8 * PAGE, &err),
+    REFUSED(snapshot_import(export_of(&sample.template, NULL), fd, 8 * PAGE, NULL, &err),
             "the limit is 32");
     cr_assert_eq(file_size(fd), 0);
 }
@@ -186,5 +186,5 @@ Test(import, other_files_are_named_as_such)
     struct error err = {0};
     REFUSED(try_import(make_sample().template.fd, &err), "not an exported snapshot");
     REFUSED(try_import(deflated((const uint8_t *)"hello", 5), &err), "not a Carrel snapshot");
-    REFUSED(snapshot_import(open("/", O_RDONLY), empty_file(), PAGE, &err), "Is a directory");
+    REFUSED(snapshot_import(open("/", O_RDONLY), empty_file(), PAGE, NULL, &err), "Is a directory");
 }

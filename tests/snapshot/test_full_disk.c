@@ -60,7 +60,7 @@ Test(full_disk, import_reports_it_at_each_write)
         AUTO_CLOSE int fd = empty_file();
         cr_assert_eq(lseek(stream, 0, SEEK_SET), 0);
         writes_left = allowed;
-        if (snapshot_import(stream, fd, SAMPLE_SIZE, &err) == 0) {
+        if (snapshot_import(stream, fd, SAMPLE_SIZE, NULL, &err) == 0) {
             cr_assert_geq(allowed, 5);
             return;
         }

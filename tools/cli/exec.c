@@ -167,8 +167,9 @@ static int copy(struct invocation *call, struct error *err)
     fd_close(&theirs);
 
     struct error local;
-    int failed = inward ? archive_pack(source, ours, &local)
-                        : archive_unpack(ours, destination, name, &local);
+    AUTO_PROGRESS struct progress progress = progress_begin(0, "copying '%s'", source);
+    int failed = inward ? archive_pack(source, ours, &progress, &local)
+                        : archive_unpack(ours, destination, name, &progress, &local);
     fd_close(&ours);
     return judge_copy(&client, complaints, failed ? &local : NULL, err);
 }

@@ -32,6 +32,7 @@ struct walk {
     int stream;
     int directory;
     int depth;
+    struct progress *progress;
     struct error *err;
 };
 
@@ -55,6 +56,8 @@ static int put_entry(const struct walk *walk, enum entry_kind kind, const struct
 static int pack_contents(const struct walk *walk, int fd, const char *name)
 {
     AUTO_FREE char *piece = alloc_zeroed(PIECE_SIZE, 1);
+    if (walk->progress && walk->depth == 0)
+        walk->progress->total = progress_size_of(fd);
     for (;;) {
         ssize_t got = read(fd, piece, PIECE_SIZE);
         if (got < 0)
@@ -63,6 +66,7 @@ static int pack_contents(const struct walk *walk, int fd, const char *name)
             return -1;
         if (got == 0)
             return 0;
+        progress_add(walk->progress, (uint64_t)got);
     }
 }
 
@@ -91,7 +95,7 @@ static int pack(void *context, const char *name)
     if (S_ISREG(status.st_mode))
         return put_entry(walk, ENTRY_FILE, &status, name) ? -1 : pack_contents(walk, fd, name);
 
-    struct walk inside = {walk->stream, fd, walk->depth + 1, walk->err};
+    struct walk inside = {walk->stream, fd, walk->depth + 1, walk->progress, walk->err};
     if (inside.depth > ARCHIVE_MAX_DEPTH)
         return error_set(walk->err, "'%s' lies more than %d deep", name, ARCHIVE_MAX_DEPTH);
     if (put_entry(walk, ENTRY_DIRECTORY, &status, name) || directory_each(fd, ".", pack, &inside))
@@ -99,9 +103,9 @@ static int pack(void *context, const char *name)
     return put_entry(walk, ENTRY_END, &status, "");
 }
 
-int archive_pack(const char *path, int out, struct error *err)
+int archive_pack(const char *path, int out, struct progress *progress, struct error *err)
 {
-    return pack(&(struct walk){out, AT_FDCWD, 0, err}, path);
+    return pack(&(struct walk){out, AT_FDCWD, 0, progress, err}, path);
 }
 
 static int get(const struct walk *walk, void *data, size_t length)
@@ -146,6 +150,7 @@ static int unpack_contents(const struct walk *walk, int fd, const char *name)
     while ((length = get_piece(walk, piece, PIECE_SIZE)) > 0) {
         if (fd_write_all(fd, piece, (size_t)length))
             return error_errno(walk->err, "cannot write '%s'", name);
+        progress_add(walk->progress, (uint64_t)length);
     }
     return (int)length;
 }
@@ -202,7 +207,7 @@ static int unpack(const struct walk *walk, const struct entry *entry, const char
         openat(walk->directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return error_errno(walk->err, "cannot open the directory '%s'", name);
-    struct walk inside = {walk->stream, fd, walk->depth + 1, walk->err};
+    struct walk inside = {walk->stream, fd, walk->depth + 1, walk->progress, walk->err};
     for (;;) {
         struct entry child;
         char child_name[NAME_MAX + 1];
@@ -220,7 +225,8 @@ static int unpack(const struct walk *walk, const struct entry *entry, const char
     return 0;
 }
 
-int archive_unpack(int in, const char *destination, const char *name, struct error *err)
+int archive_unpack(int in, const char *destination, const char *name, struct progress *progress,
+                   struct error *err)
 {
     struct entry entry;
     char ignored[NAME_MAX + 1];
@@ -231,7 +237,7 @@ int archive_unpack(int in, const char *destination, const char *name, struct err
     bool exists = stat(destination, &status) == 0;
     if (exists && S_ISDIR(status.st_mode)) {
         AUTO_CLOSE int into = open(destination, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        return unpack(&(struct walk){in, into, 0, err}, &entry, name);
+        return unpack(&(struct walk){in, into, 0, progress, err}, &entry, name);
     }
     if (entry.kind == ENTRY_FILE && *destination && destination[strlen(destination) - 1] == '/')
         return error_set(err, "'%s' is not a directory", destination);
@@ -240,12 +246,12 @@ int archive_unpack(int in, const char *destination, const char *name, struct err
         !S_ISREG(status.st_mode)) {
         AUTO_CLOSE int fd = open(destination, O_WRONLY | O_TRUNC | O_CLOEXEC);
         return fd < 0 ? error_errno(err, "cannot write '%s'", destination)
-                      : unpack_contents(&(struct walk){.stream = in, .err = err}, fd, destination);
+                      : unpack_contents(&(struct walk){in, -1, 0, progress, err}, fd, destination);
     }
     AUTO_FREE char *for_parent = alloc_text(destination);
     AUTO_FREE char *for_name = alloc_text(destination);
     AUTO_CLOSE int parent = open(dirname(for_parent), O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (parent < 0)
         return error_errno(err, "cannot write '%s'", destination);
-    return unpack(&(struct walk){in, parent, 0, err}, &entry, basename(for_name));
+    return unpack(&(struct walk){in, parent, 0, progress, err}, &entry, basename(for_name));
 }

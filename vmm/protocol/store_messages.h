@@ -1,7 +1,8 @@
 /* Between the supervisor and carrel-store, on a blocking channel that is the helper's descriptor 3.
  *
  * The helper moves files to and from an S3-compatible store, compressed and encrypted, and knows
- * nothing of what they mean. Each message is JSON. Each request gets one STORE_RESULT. */
+ * nothing of what they mean. Each message is JSON. Each request gets one STORE_RESULT,
+ * after any number of STORE_PROGRESS. */
 #pragma once
 
 #include "base/common.h"
@@ -23,7 +24,19 @@ enum store_message {
     STORE_PURGE, /* {"name"}: removes every object whose name starts with it */
 
     STORE_RESULT = 100, /* {"outcome", "version", "error"} */
+    STORE_PROGRESS,     /* {"step", "done", "total"}, in bytes; a total of 0 is unknown */
 };
+
+enum store_step {
+    STORE_SEALING,
+    STORE_SENDING,
+    STORE_FETCHING,
+    STORE_UNSEALING,
+    STORE_STEP_COUNT,
+};
+
+/* How the helper's parts say how far they are. */
+typedef void store_report(enum store_step step, uint64_t done, uint64_t total);
 
 enum store_outcome {
     STORE_FAILED,

@@ -12,11 +12,37 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/process.h"
+#include "base/progress.h"
 #include "vmm/protocol/fields.h"
 #include "vmm/session/store/tenant.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
 #define MAX_JSON (32 * MIB)
+
+static void show_progress(struct progress *progress, const char *name, const json_t *report)
+{
+    static const char *const steps[STORE_STEP_COUNT] = {"encrypting", "uploading", "downloading",
+                                                        "decrypting"};
+    uint64_t step = (uint64_t)json_integer_at(report, "step", 0) % STORE_STEP_COUNT;
+    progress_describe(progress, "%s '%s'", steps[step], name);
+    progress->total = (uint64_t)json_integer_at(report, "total", 0);
+    progress->done = (uint64_t)json_integer_at(report, "done", 0);
+    progress_add(progress, 0);
+}
+
+static json_t *await_result(struct bucket *bucket, const char *name, struct error *err)
+{
+    AUTO_PROGRESS struct progress progress = progress_begin(0, "%s", name);
+    AUTO_BUFFER struct buffer text = {0};
+    struct message message;
+    while (message_receive(bucket->channel, STORE_MAX_MESSAGE, &text, &message, err) > 0) {
+        AUTO_JSON json_t *said = json_parse(message.data, message.length, err);
+        if (!said || message.type != STORE_PROGRESS)
+            return json_incref(said);
+        show_progress(&progress, name, said);
+    }
+    return NULL;
+}
 
 /* Releases `params`. */
 static enum store_outcome converse(struct bucket *bucket, struct message *message, json_t *params,
@@ -24,14 +50,15 @@ static enum store_outcome converse(struct bucket *bucket, struct message *messag
 {
     AUTO_BUFFER struct buffer text = {0};
     json_append(&text, params);
+    AUTO_FREE char *name = alloc_text(json_text_at(params, "name", ""));
     json_decref(params);
     message->data = text.data;
     message->length = text.length;
     error_set(err, "carrel-store ended without warning");
-    if (message_send(bucket->channel, message, err) ||
-        message_receive(bucket->channel, STORE_MAX_MESSAGE, &text, message, err) <= 0)
+    AUTO_JSON json_t *result =
+        message_send(bucket->channel, message, err) ? NULL : await_result(bucket, name, err);
+    if (!result)
         return STORE_FAILED;
-    AUTO_JSON json_t *result = json_parse(message->data, message->length, err);
     int64_t outcome = json_integer_at(result, "outcome", STORE_FAILED);
     snprintf(bucket->version, sizeof(bucket->version), "%s", json_text_at(result, "version", ""));
     error_set(err, "%s", json_text_at(result, "error", "it is not there"));

@@ -237,6 +237,13 @@ static int open_template(struct opened *opened, const struct store *store, struc
     return snapshot_check_template(&opened->snapshot, template_of(opened), err);
 }
 
+static void count_pages_in(struct opened *opened, struct progress *progress)
+{
+    opened->snapshot.progress = opened->template.progress = progress;
+    progress->total = SNAPSHOT_PAGE_SIZE * ((uint64_t)opened->snapshot.header.stored_pages +
+                                            opened->template.header.stored_pages);
+}
+
 static int verify_opened(const struct opened *opened, const struct store *store, struct error *err)
 {
     if (snapshot_verify(&opened->snapshot, err))
@@ -253,9 +260,11 @@ int snapshots_verify(const struct store *store, const char *name, struct error *
     AUTO_OPENED struct opened opened = OPENED_NONE;
     if (origin_open_snapshot(&opened.snapshot, store, name, err))
         return -1;
-    if (open_template(&opened, store, err) || verify_opened(&opened, store, err))
+    if (open_template(&opened, store, err))
         return error_wrap(err, "snapshot '%s'", name);
-    return 0;
+    AUTO_PROGRESS struct progress progress = progress_begin(0, "verifying '%s'", name);
+    count_pages_in(&opened, &progress);
+    return verify_opened(&opened, store, err) ? error_wrap(err, "snapshot '%s'", name) : 0;
 }
 
 int snapshots_export(const struct store *store, const char *name, int out, struct error *err)
@@ -267,6 +276,8 @@ int snapshots_export(const struct store *store, const char *name, int out, struc
         return error_wrap(err, "snapshot '%s'", name);
     json_object_del(opened.note, "template");
     AUTO_FREE char *note = json_dumps(opened.note, JSON_COMPACT);
+    AUTO_PROGRESS struct progress progress = progress_begin(0, "exporting '%s'", name);
+    count_pages_in(&opened, &progress);
     if (snapshot_export(&opened.snapshot, template_of(&opened), note, out, err))
         return error_wrap(err, "snapshot '%s'", name);
     return 0;
@@ -283,8 +294,10 @@ int snapshots_import(const struct store *store, int in, const char *name, struct
         return error_set(err, "there is already a snapshot '%s'", name);
 
     struct snapshot snapshot = {0};
+    AUTO_PROGRESS struct progress progress =
+        progress_begin(progress_size_of(in), "importing '%s'", name);
     AUTO_CLOSE int draft = file_draft(directory, err);
-    if (draft < 0 || snapshot_import(in, draft, VMM_MAX_MEMORY, err) ||
+    if (draft < 0 || snapshot_import(in, draft, VMM_MAX_MEMORY, &progress, err) ||
         snapshot_open(&snapshot, draft, err))
         return -1;
     AUTO_JSON json_t *note = parse_note(&snapshot, err);

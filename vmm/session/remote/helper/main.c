@@ -18,6 +18,25 @@ struct helper {
     uint8_t key[SEALING_KEY_SIZE];
 };
 
+/* Releases `value`. */
+static int tell(enum store_message type, json_t *value, struct error *err)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    json_append(&text, value);
+    json_decref(value);
+    return message_send(STORE_CHANNEL_FD,
+                        &(struct message){.type = type, .data = text.data, .length = text.length},
+                        err);
+}
+
+static void report(enum store_step step, uint64_t done, uint64_t total)
+{
+    tell(
+        STORE_PROGRESS,
+        json_pack("{si sI sI}", "step", step, "done", (json_int_t)done, "total", (json_int_t)total),
+        &(struct error){0});
+}
+
 static enum store_outcome open_store(struct helper *helper, json_t *settings,
                                      struct message *message, struct error *err)
 {
@@ -82,12 +101,12 @@ static enum store_outcome serve(struct helper *helper, const struct message *mes
     request->version = json_text_at(params, "if", NULL);
     if (message->type == STORE_PUT &&
         (ftruncate(s3->staging, 0) ? error_errno(err, "cannot stage it")
-                                   : seal_file(helper->key, name, file, s3->staging, err)))
+                                   : seal_file(helper->key, name, file, s3->staging, report, err)))
         return STORE_FAILED;
     enum store_outcome outcome = s3_perform(s3, request, err);
     if (outcome == STORE_OK && message->type == STORE_GET &&
         unseal_file(helper->key, name, s3->staging, file,
-                    (uint64_t)json_integer_at(params, "limit", 0), err))
+                    (uint64_t)json_integer_at(params, "limit", 0), report, err))
         return STORE_FAILED;
     return outcome;
 }
@@ -107,18 +126,14 @@ static int answer(struct helper *helper, struct message *message, struct error *
     while (message->fd_count > 0)
         fd_close(&message->fds[--message->fd_count]);
 
-    AUTO_BUFFER struct buffer text = {0};
-    AUTO_JSON json_t *result = json_pack("{si ss ss*}", "outcome", outcome, "version", request.etag,
-                                         "error", outcome == STORE_FAILED ? err->text : NULL);
-    json_append(&text, result);
-    return message_send(
-        STORE_CHANNEL_FD,
-        &(struct message){.type = STORE_RESULT, .data = text.data, .length = text.length}, err);
+    json_t *result = json_pack("{si ss ss*}", "outcome", outcome, "version", request.etag, "error",
+                               outcome == STORE_FAILED ? err->text : NULL);
+    return tell(STORE_RESULT, result, err);
 }
 
 int main(void)
 {
-    struct helper helper = {0};
+    struct helper helper = {.s3.report = report};
     struct message message;
     struct error err;
     AUTO_BUFFER struct buffer storage = {0};

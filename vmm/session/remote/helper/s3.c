@@ -63,6 +63,17 @@ static size_t on_receive(char *data, size_t size, size_t count, void *context)
     return size * count;
 }
 
+static int on_progress(void *context, curl_off_t to_fetch, curl_off_t fetched, curl_off_t to_send,
+                       curl_off_t sent)
+{
+    const struct s3 *s3 = context;
+    if (to_send > 0)
+        s3->report(STORE_SENDING, (uint64_t)sent, (uint64_t)to_send);
+    else if (fetched > 0)
+        s3->report(STORE_FETCHING, (uint64_t)fetched, (uint64_t)to_fetch);
+    return 0;
+}
+
 /* A negative `fd` is no body. */
 static int hash_body(int fd, char hex[65], uint64_t *size)
 {
@@ -137,6 +148,9 @@ static long attempt(struct s3 *s3, struct s3_request *request, struct error *err
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &in);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, s3);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     if (sends) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(curl, CURLOPT_READFUNCTION, on_send);

@@ -12,6 +12,7 @@ struct s3 {
     char *bucket_url; /* with no final slash */
     char *prefix;     /* empty, or with a final slash */
     int staging;      /* what a PUT sends, and where a GET's answer is left */
+    store_report *report;
 };
 
 struct s3_request {

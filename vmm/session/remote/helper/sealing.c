@@ -87,7 +87,7 @@ static int put_piece(struct codec *codec, struct extent extent, struct error *er
 }
 
 int seal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int plain, int sealed,
-              struct error *err)
+              store_report *report, struct error *err)
 {
     AUTO_CODEC struct codec codec = {.sealed = sealed};
     struct preamble preamble = {.magic = MAGIC};
@@ -98,6 +98,7 @@ int seal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int plain, 
         fd_write_at(sealed, &preamble, sizeof(preamble), 0))
         return error_errno(err, "cannot stage it");
 
+    uint64_t done = 0;
     for (off_t at = 0; (at = lseek(plain, at, SEEK_DATA)) >= 0;) {
         off_t hole = lseek(plain, at, SEEK_HOLE);
         struct extent extent = {(uint64_t)at, MIN((uint64_t)(hole - at), PIECE_SIZE)};
@@ -106,6 +107,8 @@ int seal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int plain, 
         if (put_piece(&codec, extent, err))
             return -1;
         at += (off_t)extent.length;
+        done += extent.length;
+        report(STORE_SEALING, done, (uint64_t)status.st_blocks * S_BLKSIZE);
     }
     if (errno != ENXIO)
         return error_errno(err, "cannot read it");
@@ -129,7 +132,7 @@ static bool get_piece(struct codec *codec, struct extent *extent)
 }
 
 int unseal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int sealed, int plain,
-                uint64_t limit, struct error *err)
+                uint64_t limit, store_report *report, struct error *err)
 {
     AUTO_CODEC struct codec codec = {.sealed = sealed};
     struct preamble preamble;
@@ -144,6 +147,7 @@ int unseal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int seale
             break;
         if (fd_write_at(plain, codec.plain, extent.length, extent.offset))
             return error_errno(err, "cannot write it");
+        report(STORE_UNSEALING, codec.at, (uint64_t)status.st_size);
     }
     if (!sound || codec.at != (uint64_t)status.st_size)
         return error_set(err,

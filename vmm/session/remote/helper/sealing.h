@@ -8,12 +8,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "vmm/protocol/store_messages.h"
 
 #define SEALING_KEY_SIZE 32
 
 /* Both use offsets from 0, and leave the files' own alone but for seeking holes in `plain`. */
 int seal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int plain, int sealed,
-              struct error *err);
+              store_report *report, struct error *err);
 /* `plain` must be empty. It never grows past `limit`. */
 int unseal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int sealed, int plain,
-                uint64_t limit, struct error *err);
+                uint64_t limit, store_report *report, struct error *err);
