@@ -1,0 +1,64 @@
+"""docs/limits.md and the code's constants say the same."""
+
+import ast
+import operator
+import re
+from collections import defaultdict
+
+import pytest
+from harness import CHECKOUT
+from harness.limits import stated
+
+PRODUCT = ["base", "snapshot", "devices", "vmm", "guest", "tools/cli"]
+DEFINITION = re.compile(r"(?m)^(?:#define |const | +)([A-Z][A-Z_0-9]+)(?: = | +)([^,;/\n]+)")
+NAME = re.compile(r"(?:([\w/]+\.\w+):)?\b([A-Z][A-Z_0-9]+)\b")
+OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
+             ast.LShift: operator.lshift}
+STANDARD = {"UINT32_MAX": 2**32 - 1}
+# These only size a message between Carrel's own processes, to fit what the limits let through.
+INTERNAL = {"DECIMAL_MAX_DIGITS", "GATEWAY_MAX_MESSAGE", "INTENT_MAX_WORD", "PAGE_MAX_HANDLE",
+            "PAGE_MAX_VIEW_NODES", "QMODEL_MAX_REQUEST", "STORE_MAX_MESSAGE", "VMM_MAX_MESSAGE"}
+
+
+@pytest.fixture(scope="module")
+def definitions():
+    """For each constant, the text that each file defines it as."""
+    found = defaultdict(dict)
+    for path in (path for folder in PRODUCT for path in (CHECKOUT / folder).rglob("*")):
+        if path.suffix in (".c", ".h", ".js"):
+            for name, text in DEFINITION.findall(path.read_text()):
+                found[name][str(path)] = text
+    return found
+
+
+def calculate(node):
+    if isinstance(node, ast.Constant):
+        return node.value
+    return OPERATORS[type(node.op)](calculate(node.left), calculate(node.right))
+
+
+def value_of(expression, definitions):
+    def substitute(match):
+        file, name = match.groups()
+        if name in STANDARD:
+            return str(STANDARD[name])
+        texts = [text for path, text in definitions[name].items()
+                 if not file or path.endswith(f"/{file}")]
+        assert len(texts) == 1, f"write one definition as FILE:{name}; it has {definitions[name]}"
+        return str(value_of(texts[0], definitions))
+
+    plain = NAME.sub(substitute, re.sub(r"(?<=\d)U?LL?\b", "", expression))
+    return calculate(ast.parse(plain.strip(), mode="eval").body)
+
+
+def test_each_figure_is_what_its_constant_says(definitions):
+    assert len(stated()) > 100
+    found = [(expression, value_of(expression, definitions)) for expression, _ in stated()]
+    assert found == stated()
+
+
+def test_each_limit_that_two_processes_share_is_listed(definitions):
+    shared = {name for name, files in definitions.items()
+              if "_MAX_" in name and any(re.search(r"/protocol/.*\.h$", path) for path in files)}
+    listed = {name for expression, _ in stated() for _, name in NAME.findall(expression)}
+    assert shared - listed == INTERNAL
