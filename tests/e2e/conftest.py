@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from support import warm
@@ -15,6 +16,13 @@ TICKETS = [
     Ticket("Refund for a double charge", "I was charged $49.50 twice.", {"severity": "Critical"}),
     Ticket("Dark theme", "Please add one.", {"type": "Feature_Request", "status": "Closed"}),
 ]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fixed_addresses():
+    """The emulator translates a program anew at each address, which is most of a start's time."""
+    if os.environ.get("CARREL_EMULATED") == "1":
+        Path("/proc/sys/kernel/randomize_va_space").write_text("0")
 
 
 @pytest.fixture
