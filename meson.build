@@ -49,16 +49,21 @@ subdir('vmm')
 subdir('guest')
 subdir('tools')
 
+guest_programs = ['carrel-init', 'carrel-page']
 built = {}
 foreach name, program : programs
   alone = static and program['static']
   built += {name: executable(name, program['sources'], dependencies: program['dependencies'],
-    pie: not alone, link_args: alone ? ['-static-pie'] : [])}
+    pie: not alone, link_args: alone ? ['-static-pie'] : [],
+    install: name not in guest_programs, install_dir: programs_folder)}
 endforeach
 
 custom_target('initramfs', output: 'initramfs.cpio', build_by_default: true,
   input: [built['carrel-init'], built['carrel-page']],
-  command: [files('guest/make-initramfs'), '@OUTPUT@', '@INPUT@'])
+  command: [files('guest/make-initramfs'), '@OUTPUT@', '@INPUT@'],
+  install: true, install_dir: programs_folder)
+
+subdir('tools/package')
 
 if get_option('tests')
   subdir('tests')

@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "tools/cli/cli.h"
 
-static const struct flag common_flags[] = {
-    {.name = "tenant", .value = "T"},
-    {.name = "help"},
+const struct flag common_flags[] = {
+    {"tenant", "T", "whose state to use (default: default)"},
+    {"help", NULL, "explain the command"},
     {0},
 };
 

@@ -16,7 +16,7 @@ static const struct flag ask_flags[] = {
     {"selector", "CSS", "ask about the one element that matches"},
     {"each", "LABEL", "ask about every region with this label; one answer a line"},
     {"schema", "JSON", "the answers to accept, such as {\"type\":\"int\",\"min\":0,\"max\":5}"},
-    {"type", "TYPE", "in place of --schema: bool, int, float, enum or date"},
+    {"type", "bool|int|float|enum|date", "in place of --schema"},
     {"min", "VALUE", "the least number, or the first day"},
     {"max", "VALUE", "the greatest number, or the last day"},
     {"decimals", "N", "of a float: 0 to 9 (default: 2)"},

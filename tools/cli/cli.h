@@ -19,11 +19,14 @@ struct flag {
 /* For a command whose one flag is --json. */
 extern const struct flag json_flag[];
 
+/* What every command takes: --tenant, and then --help. */
+extern const struct flag common_flags[];
+
 struct invocation;
 
 struct command {
     const char *name;  /* "ls", or two words such as "snapshot ls"; NULL ends the table */
-    const char *usage; /* the arguments */
+    const char *usage; /* the arguments; complete.c goes by their names, such as ID and FILE */
     const char *summary;
     const char *details;      /* optional */
     const struct flag *flags; /* optional; every command also takes --tenant and --help */
@@ -32,6 +35,16 @@ struct command {
     bool runs_command;
     int (*run)(struct invocation *call, struct error *err);
 };
+
+/* The command numbered `index`, or NULL past the last. */
+const struct command *command_at(size_t index);
+/* The command that the first one or two of the NULL-terminated `words` name, or NULL. */
+const struct command *command_find(const char *const *words);
+bool command_starts_with(const struct command *command, const char *word);
+/* Whether `word` is the first of two, as "snapshot" is. */
+bool command_is_group(const char *word);
+/* The verb of `page` numbered `index`, or NULL past the last. */
+const char *page_verb_at(size_t index);
 
 struct given_flag {
     const char *name, *value;
@@ -71,7 +84,7 @@ void print_table(const json_t *rows);
 /* `list` with --json, else `rows`. */
 void print_listing(const struct invocation *call, const json_t *list, const json_t *rows);
 
-extern const struct command remote_commands[], tenant_commands[], metrics_commands[],
-    run_commands[], exec_commands[], list_commands[], life_commands[], store_commands[],
-    snapshot_commands[], page_commands[], ask_commands[], audit_commands[], doctor_commands[],
-    bench_commands[];
+extern const struct command help_commands[], complete_commands[], remote_commands[],
+    tenant_commands[], metrics_commands[], run_commands[], exec_commands[], list_commands[],
+    life_commands[], store_commands[], snapshot_commands[], page_commands[], ask_commands[],
+    audit_commands[], doctor_commands[], bench_commands[];

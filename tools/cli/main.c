@@ -2,20 +2,19 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "tools/cli/cli.h"
+#include "tools/cli/help.h"
 #include "vmm/session/tree.h"
 
 static const struct command *const tables[] = {
-    run_commands,    exec_commands,    list_commands,   life_commands,  snapshot_commands,
-    page_commands,   ask_commands,     audit_commands,  store_commands, remote_commands,
-    tenant_commands, metrics_commands, doctor_commands, bench_commands,
+    run_commands,      exec_commands,   list_commands,   life_commands,
+    snapshot_commands, page_commands,   ask_commands,    audit_commands,
+    store_commands,    remote_commands, tenant_commands, metrics_commands,
+    doctor_commands,   bench_commands,  help_commands,   complete_commands,
 };
 
-/* The command numbered `index`, or NULL past the last. */
-static const struct command *command_at(size_t index)
+const struct command *command_at(size_t index)
 {
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct command *command = tables[i]; command->name; command++) {
@@ -26,40 +25,30 @@ static const struct command *command_at(size_t index)
     return NULL;
 }
 
-static bool starts_with_word(const char *name, const char *word)
+bool command_starts_with(const struct command *command, const char *word)
 {
-    size_t length = strcspn(name, " ");
-    return strlen(word) == length && strncmp(name, word, length) == 0;
+    size_t length = strcspn(command->name, " ");
+    return strlen(word) == length && strncmp(command->name, word, length) == 0;
 }
 
-/* Lists the commands that start with `word`, or all. */
-static void print_overview(const char *word)
+const struct command *command_find(const char *const *words)
 {
-    if (!word)
-        puts("Carrel gives each run of a web agent its own microVM.\n");
-    printf("usage: carrel %s%sCOMMAND [ARGUMENT]...\n\n", word ? word : "", word ? " " : "");
     const struct command *command;
     for (size_t i = 0; (command = command_at(i)); i++) {
-        if (!word || starts_with_word(command->name, word))
-            printf("  %-16s %s\n", command->name, command->summary);
+        const char *space = strchr(command->name, ' ');
+        if (command_starts_with(command, words[0]) &&
+            (!space || (words[1] && strcmp(space + 1, words[1]) == 0)))
+            break;
     }
-    puts("\nEach takes --help and --tenant. State lives under $CARREL_HOME.");
+    return command;
 }
 
-static void print_flag(const struct flag *flag)
+bool command_is_group(const char *word)
 {
-    AUTO_FREE char *form = alloc_format("--%s %s", flag->name, flag->value ? flag->value : "");
-    printf("  %-22s %s\n", form, flag->help);
-}
-
-static void print_help(const struct command *command)
-{
-    printf("usage: carrel %s %s\n\n%s.\n\n", command->name, command->usage, command->summary);
-    if (command->details)
-        printf("%s\n\n", command->details);
-    for (const struct flag *flag = command->flags; flag && flag->name; flag++)
-        print_flag(flag);
-    print_flag(&(struct flag){"tenant", "T", "whose state to use (default: default)"});
+    const struct command *command;
+    for (size_t i = 0; (command = command_at(i)) && !command_starts_with(command, word); i++) {
+    }
+    return command && strchr(command->name, ' ');
 }
 
 static bool asks_for_help(const char *word)
@@ -67,32 +56,19 @@ static bool asks_for_help(const char *word)
     return word && (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help"));
 }
 
-static const struct command *find_command(char **words)
-{
-    const struct command *command;
-    for (size_t i = 0; (command = command_at(i)); i++) {
-        const char *space = strchr(command->name, ' ');
-        if (starts_with_word(command->name, words[0]) &&
-            (!space || (words[1] && strcmp(space + 1, words[1]) == 0)))
-            break;
-    }
-    return command;
-}
-
 static int refuse_command(char **words)
 {
+    if (command_is_group(words[0]) && asks_for_help(words[1])) {
+        print_overview(words[0]);
+        return 0;
+    }
+    if (command_is_group(words[0])) {
+        log_line("'%s' needs one of its own commands; see `carrel %s --help`", words[0], words[0]);
+        return 2;
+    }
     const struct command *nearest = command_at(0);
     const struct command *command;
     for (size_t i = 0; (command = command_at(i)); i++) {
-        if (starts_with_word(command->name, words[0]) && asks_for_help(words[1])) {
-            print_overview(words[0]);
-            return 0;
-        }
-        if (starts_with_word(command->name, words[0])) {
-            log_line("'%s' needs one of its own commands; see `carrel %s --help`", words[0],
-                     words[0]);
-            return 2;
-        }
         if (text_distance(words[0], command->name) < text_distance(words[0], nearest->name))
             nearest = command;
     }
@@ -133,13 +109,13 @@ int main(int argc, char **argv)
     fill_standard_streams();
     const char *tenant = argc > 3 && strcmp(argv[1], "--tenant") == 0 ? argv[2] : NULL;
     char **words = argv + (tenant ? 3 : 1);
-    if (argc < 2 || asks_for_help(words[0])) {
+    if (argc < 2 || (*words[0] == '-' && asks_for_help(words[0]))) {
         print_overview(NULL);
         return argc < 2 ? 2 : 0;
     }
     if (strcmp(words[0], "--version") == 0)
         return puts("carrel " CARREL_VERSION) < 0;
-    struct invocation call = {.command = find_command(words)};
+    struct invocation call = {.command = command_find((const char *const *)words)};
     if (!call.command)
         return refuse_command(words);
 

@@ -66,6 +66,11 @@ static const struct {
     {"timeout", "timeout", ""},
 };
 
+const char *page_verb_at(size_t index)
+{
+    return index < COUNT_OF(verbs) ? verbs[index].name : NULL;
+}
+
 static const struct verb *find_verb(const char *name, struct error *err)
 {
     const struct verb *nearest = verbs;

@@ -157,7 +157,7 @@ static const struct flag run_flags[] = {
     {"env", "NAME=VALUE", "set a variable for every command; may be repeated"},
     {"timeout", "DURATION", "end the fork tree after this long, such as 10m"},
     {"idle-after", "DURATION", "give up the VM's memory after this long without a request"},
-    {"on-exit", "WHAT", "destroy (the default) or suspend"},
+    {"on-exit", "destroy|suspend", "what becomes of it when it ends (default: destroy)"},
     {"ready-fd", "N", "write the id to this descriptor, and close it, once it serves requests"},
     {"events", "FILE", "append a JSON line for each start, fork, sleep and end"},
     {"detach", NULL, "print the id and return once the session serves requests"},

@@ -127,7 +127,7 @@ static int remove_tenant(struct invocation *call, struct error *err)
 }
 
 static const struct flag create_flags[] = {
-    {"sharing", "KIND", "silo, bridge (the default) or pool"},
+    {"sharing", "silo|bridge|pool", "what it has in common with others (default: bridge)"},
     {"ceiling", "FILE", "a spec that the tenant's own can only narrow"},
     {"key", "FILE", "32 bytes; hosts that share a store need the same (default: random)"},
     {"uid", "N", "the user that its VMs run as; 0 for none (default, as root: a new one)"},
