@@ -40,7 +40,7 @@ struct channel {
     TAILQ_HEAD(parcel_list, parcel) output;
     size_t queued;
     const char *fault;
-    bool held, deaf_peer, closed, in_callback, freed;
+    bool deaf_peer, closed, in_callback, freed;
 };
 
 bool message_copy(const struct message *message, void *out, size_t size)
@@ -78,7 +78,7 @@ static void drop_first_parcel(struct channel *channel)
 
 static void update_watch(struct channel *channel)
 {
-    uint32_t events = (channel->held ? 0 : EPOLLIN) | (channel->queued ? EPOLLOUT : 0);
+    uint32_t events = EPOLLIN | (channel->queued ? EPOLLOUT : 0);
     watch_set(channel->watch, channel->closed ? 0 : events);
 }
 
@@ -190,7 +190,7 @@ static bool deliver_one(struct channel *channel)
 
 static bool is_listening(const struct channel *channel)
 {
-    return !channel->freed && !channel->held && !channel->fault;
+    return !channel->freed && !channel->fault;
 }
 
 static void deliver_all(struct channel *channel)
@@ -282,14 +282,6 @@ void channel_free(struct channel *channel)
 size_t channel_queued(const struct channel *channel)
 {
     return channel->queued;
-}
-
-void channel_hold(struct channel *channel, bool held)
-{
-    if (channel->held && !held && channel->input.length > 0)
-        timer_start(channel->later, 0);
-    channel->held = held;
-    update_watch(channel);
 }
 
 int message_send(int fd, const struct message *message, struct error *err)

@@ -47,8 +47,6 @@ void channel_send(struct channel *channel, const struct message *message);
 void channel_send_data(struct channel *channel, uint16_t type, uint32_t id, const void *data,
                        size_t length);
 size_t channel_queued(const struct channel *channel);
-/* While held, no message is delivered and the peer's writes back up. */
-void channel_hold(struct channel *channel, bool held);
 
 /* The same messages on a blocking socket, for a process with no loop. The data received is kept in
  * `storage`, and the caller owns the descriptors. Receiving returns 1, or 0 if the peer hung up. */

@@ -1,6 +1,8 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <float.h>
+#include <stdio.h>
 #include <string.h>
 
 size_t utf8_decode(const char *text, size_t length, uint32_t *code)
@@ -26,6 +28,58 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code)
         return 0;
     *code = value;
     return width;
+}
+
+size_t utf8_write(void *out, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    uint8_t *bytes = out;
+    size_t width = 1U + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    for (size_t i = width - 1; i > 0; i--, code >>= 6)
+        bytes[i] = 0x80 | (code & 0x3f);
+    bytes[0] = (uint8_t)(leads[width] | code);
+    return width;
+}
+
+/* A lone surrogate comes out as bytes that are not UTF-8, for the reader to refuse. */
+static void utf16_to_utf8(struct buffer *text, bool big_endian)
+{
+    const uint8_t *high = text->data + !big_endian;
+    const uint8_t *low = text->data + big_endian;
+    struct buffer out = {0};
+    buffer_reserve(&out, text->length / 2 * 3);
+    for (size_t at = 0; at < text->length; at += 2) {
+        uint32_t code = (uint32_t)high[at] << 8 | low[at];
+        uint32_t next = at + 2 < text->length ? (uint32_t)high[at + 2] << 8 | low[at + 2] : 0;
+        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
+            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
+            at += 2;
+        }
+        out.length += utf8_write(out.data + out.length, code);
+    }
+    explicit_bzero(text->data, text->length);
+    buffer_free(text);
+    *text = out;
+}
+
+void text_from_saved(struct buffer *text)
+{
+    const uint8_t *bytes = text->data;
+    bool even = text->length >= 2 && text->length % 2 == 0;
+    bool big_endian = even && (bytes[0] == 0 || (bytes[0] == 0xfe && bytes[1] == 0xff));
+    bool little_endian = even && (bytes[1] == 0 || (bytes[0] == 0xff && bytes[1] == 0xfe));
+    if (big_endian || little_endian)
+        utf16_to_utf8(text, big_endian);
+    if (text->length >= 3 && memcmp(text->data, "\xef\xbb\xbf", 3) == 0)
+        buffer_consume(text, 3);
+}
+
+void text_trim(struct buffer *text)
+{
+    while (text->length > 0 && isspace(text->data[text->length - 1]))
+        text->length--;
+    while (text->length > 0 && isspace(text->data[0]))
+        buffer_consume(text, 1);
 }
 
 static bool is_control(uint32_t code)
@@ -77,6 +131,17 @@ size_t text_distance(const char *one, const char *other)
         }
     }
     return row[columns];
+}
+
+struct real_text text_of_real(double value)
+{
+    struct real_text real;
+    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(real.text, sizeof(real.text), "%.*g", digits, value);
+        if (strtod(real.text, NULL) == value)
+            break;
+    }
+    return real;
 }
 
 void text_hex(char *out, const void *bytes, size_t length)

@@ -145,20 +145,6 @@ Test(channel, a_callback_may_free_it)
     rig_close(&rig);
 }
 
-Test(channel, nothing_is_delivered_while_it_is_held)
-{
-    struct rig rig;
-    rig_open(&rig, 16);
-    channel_hold(rig.channel, true);
-    peer_sends(&rig, 0, "one");
-    loop_run_once(rig.loop, 0);
-    cr_assert_eq(rig.messages, 0);
-    channel_hold(rig.channel, false);
-    loop_run_once(rig.loop, -1);
-    cr_assert_eq(rig.messages, 1);
-    rig_close(&rig);
-}
-
 Test(channel, the_blocking_reader_keeps_to_its_limit)
 {
     struct rig rig;

@@ -22,15 +22,10 @@ struct dump {
 /* jansson writes 17 digits, which turns 19.99 into 19.989999999999998. */
 static void append_shortest_real(struct buffer *out, const char *piece, size_t length)
 {
-    char real[40];
-    snprintf(real, sizeof(real), "%.*s", (int)length, piece);
-    double value = strtod(real, NULL);
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(real, sizeof(real), "%.*g", digits, value);
-        if (strtod(real, NULL) == value)
-            break;
-    }
-    buffer_format(out, "%s%s", real, strpbrk(real, ".e") ? "" : ".0");
+    char digits[40];
+    snprintf(digits, sizeof(digits), "%.*s", (int)length, piece);
+    struct real_text real = text_of_real(strtod(digits, NULL));
+    buffer_format(out, "%s%s", real.text, strpbrk(real.text, ".e") ? "" : ".0");
 }
 
 /* A number comes as one piece, and so does each of a string's own quotes. */

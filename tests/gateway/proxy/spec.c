@@ -77,6 +77,12 @@ Test(credentials, secret_is_trimmed_as_people_save_it)
     AUTO_BUFFER struct buffer secret = buffer_of("\xef\xbb\xbf pass word\r\n\r\n");
     cr_assert_eq(secret_check(NULL, &secret, &expires, &err), 0);
     cr_expect_str_eq(buffer_text(&secret), "pass word");
+
+    static const char utf16[] = "\xff\xfep\0\xe4\0s\0s\0\r\0\n\0";
+    AUTO_BUFFER struct buffer wide = {0};
+    buffer_append(&wide, utf16, sizeof(utf16) - 1);
+    cr_assert_eq(secret_check(NULL, &wide, &expires, &err), 0);
+    cr_expect_str_eq(buffer_text(&wide), "p\u00e4ss");
 }
 
 Test(credentials, unusable_secret_is_refused_and_not_quoted)

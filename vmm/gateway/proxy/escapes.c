@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
+
 static const struct {
     const char *text;
     uint8_t byte;
@@ -59,15 +61,6 @@ static size_t read_number(const struct numeric_form *form, const uint8_t *text, 
     return at - first == form->digits ? at : 0;
 }
 
-static void encode_utf8(uint32_t code, struct escape *out)
-{
-    static const uint8_t leads[] = {0, 0x00, 0xc0, 0xe0, 0xf0};
-    out->length = 1U + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    for (size_t i = out->length - 1; i > 0; i--, code >>= 6)
-        out->bytes[i] = 0x80 | (code & 0x3f);
-    out->bytes[0] = (uint8_t)(leads[out->length] | code);
-}
-
 static bool read_numeric(const struct numeric_form *form, const uint8_t *text, size_t length,
                          struct escape *out)
 {
@@ -82,7 +75,7 @@ static bool read_numeric(const struct numeric_form *form, const uint8_t *text, s
     }
     *out = (struct escape){.size = size, .bytes = {(uint8_t)code}, .length = 1};
     if (!form->is_byte)
-        encode_utf8(code, out);
+        out->length = utf8_write(out->bytes, code);
     return true;
 }
 

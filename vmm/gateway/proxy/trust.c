@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
     MAX_BUNDLE = 16 * MIB
@@ -49,6 +50,7 @@ static int load_file(X509_STORE *store, const char *path, struct error *err)
     AUTO_BUFFER struct buffer file = {0};
     if (file_read(AT_FDCWD, path, MAX_BUNDLE, &file, err))
         return error_wrap(err, "ca_file");
+    text_from_saved(&file); /* DER starts with no zero, so it is left alone */
     if (!store || add_certificates(store, &file) == 0)
         return error_set(err, "ca_file: '%s' holds no certificate, as PEM or DER", path);
     return 0;

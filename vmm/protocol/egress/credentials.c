@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/text.h"
+
 struct placeholder credential_placeholder(const char *name)
 {
     struct placeholder placeholder;
@@ -64,16 +66,6 @@ json_t *egress_secret_sources(const json_t *spec)
     return sources;
 }
 
-static void trim(struct buffer *secret)
-{
-    if (secret->length >= 3 && memcmp(secret->data, "\xef\xbb\xbf", 3) == 0)
-        buffer_consume(secret, 3);
-    while (secret->length > 0 && isspace(secret->data[secret->length - 1]))
-        secret->length--;
-    while (secret->length > 0 && isspace(secret->data[0]))
-        buffer_consume(secret, 1);
-}
-
 static bool is_one_line(const void *text, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
@@ -121,13 +113,14 @@ static int check_aws(const struct buffer *secret, int64_t *expires, struct error
 int secret_check(const json_t *source, struct buffer *secret, int64_t *expires, struct error *err)
 {
     *expires = 0;
-    trim(secret);
+    text_from_saved(secret);
+    text_trim(secret);
     if (secret->length == 0)
         return error_set(err, "it is empty");
     if (secret->length > SECRET_MAX_SIZE)
         return error_set(err, "it is longer than %llu bytes", SECRET_MAX_SIZE);
     if (memchr(secret->data, '\0', secret->length))
-        return error_set(err, "it holds a NUL byte; save it as UTF-8, not UTF-16");
+        return error_set(err, "it holds a NUL byte; save it as UTF-8");
     if (json_object_get(source, "aws"))
         return check_aws(secret, expires, err);
     if (!is_one_line(secret->data, secret->length))

@@ -1,10 +1,11 @@
 #include "vmm/protocol/schema/decimal.h"
 
 #include <ctype.h>
-#include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 /* Far past any bound and any count of digits, so that stopping here changes no comparison. */
 #define EXPONENT_CEILING 100000
@@ -49,13 +50,8 @@ bool decimal_parse(struct decimal *out, const char *text, size_t length)
 
 void decimal_from_double(struct decimal *out, double value)
 {
-    char text[32];
-    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, sizeof(text), "%.*g", digits, value);
-        if (strtod(text, NULL) == value)
-            break;
-    }
-    decimal_parse(out, text, strlen(text));
+    struct real_text real = text_of_real(value);
+    decimal_parse(out, real.text, strlen(real.text));
 }
 
 static int sign_of(const struct decimal *number)

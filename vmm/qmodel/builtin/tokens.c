@@ -66,16 +66,6 @@ static enum gap gap_of(uint32_t code)
     return code == '\n' ? GAP_BREAK : code == ' ' ? GAP_SPACE : code == 0xa0 ? GAP_THIN : GAP_NONE;
 }
 
-static char *put_utf8(char *out, uint32_t code)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(leads[more] | code >> (6 * more));
-    while (more-- > 0)
-        *out++ = (char)(0x80 | (code >> (6 * more) & 0x3f));
-    return out;
-}
-
 void tokens_read(struct tokens *tokens, const char *text, size_t length)
 {
     /* Folding makes no character longer, and each token adds one byte. */
@@ -97,8 +87,8 @@ void tokens_read(struct tokens *tokens, const char *text, size_t length)
             *flat++ = ' ';
         if (gap != GAP_NONE || kind == TOKEN_MARK || kind != tokens->all[tokens->count - 1].kind)
             tokens->all[tokens->count++] = (struct token){kind, gap, within(raw, 'A', 'Z'), ++out};
-        out = put_utf8(out, code);
-        flat = put_utf8(flat, code);
+        out += utf8_write(out, code);
+        flat += utf8_write(flat, code);
         gap = GAP_NONE;
     }
 }

@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "vmm/protocol/schema/qmodel_messages.h"
 #include "vmm/session/ask/answerer.h"
 
 #define MAX_KEY (8 * KIB)
-#define UTF8_BOM "\xef\xbb\xbf"
+#define MAX_KEY_FILE (4 * MAX_KEY) /* room for UTF-16 and blank lines */
 
 void helper_end(struct tree *tree)
 {
@@ -58,21 +59,16 @@ static void helper_hung(struct tree *tree)
     helper_lost(tree, "did not reply in time, and was stopped");
 }
 
-/* As people save it: with a byte order mark, or a line ending. The rest goes into a header. */
-static json_t *tidy_key(const char *key, size_t length, struct error *err)
+/* As people save it. What is left goes into a header. */
+static json_t *tidy_key(struct buffer *key, struct error *err)
 {
-    const char *end = key + length;
-    if (strncmp(key, UTF8_BOM, strlen(UTF8_BOM)) == 0)
-        key += strlen(UTF8_BOM);
-    while (key < end && isspace((unsigned char)*key))
-        key++;
-    while (key < end && isspace((unsigned char)end[-1]))
-        end--;
-    const char *at = key;
-    while (at < end && isgraph((unsigned char)*at))
-        at++;
-    if (at == end && key < end && length <= MAX_KEY)
-        return json_stringn(key, (size_t)(end - key));
+    text_from_saved(key);
+    text_trim(key);
+    size_t word = 0;
+    while (word < key->length && isgraph(key->data[word]))
+        word++;
+    if (word == key->length && word > 0 && word <= MAX_KEY)
+        return json_stringn((char *)key->data, word);
     error_set(err, "the key must be one word of ASCII, of 1 to %llu bytes", MAX_KEY);
     return NULL;
 }
@@ -81,19 +77,18 @@ static json_t *read_key(const json_t *qmodel, struct error *err)
 {
     const char *variable = json_text_at(qmodel, "key_env", NULL);
     const char *path = json_text_at(qmodel, "key_file", NULL);
-    if (path) {
-        AUTO_BUFFER struct buffer file = {0};
-        if (file_read(AT_FDCWD, path, MAX_KEY, &file, err))
-            return NULL;
-        return tidy_key((char *)file.data, file.length, err);
-    }
+    AUTO_BUFFER struct buffer key = {0};
+    if (path)
+        return file_read(AT_FDCWD, path, MAX_KEY_FILE, &key, err) ? NULL : tidy_key(&key, err);
     if (!variable)
         return json_string("");
-    const char *key = getenv(variable);
-    if (key)
-        return tidy_key(key, strlen(key), err);
-    error_set(err, "$%s, which key_env names, is not set for `carrel run`", variable);
-    return NULL;
+    const char *value = getenv(variable);
+    if (!value) {
+        error_set(err, "$%s, which key_env names, is not set for `carrel run`", variable);
+        return NULL;
+    }
+    buffer_append(&key, value, strlen(value));
+    return tidy_key(&key, err);
 }
 
 static int helper_start(struct tree *tree, struct error *err)
