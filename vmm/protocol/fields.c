@@ -1,12 +1,16 @@
 #include "vmm/protocol/fields.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+
+#define MAX_SLIPS 2
+#define MAX_EXACT 0x1p53
 
 typedef int unit_parser(const char *text, uint64_t *amount, struct error *err);
 
@@ -94,9 +98,25 @@ static int refuse_key(const char *key, const struct field *fields, struct error 
     return error_set(err, FIELD_UNKNOWN_KEY "%.64s'; did you mean '%s'?", key, nearest->key);
 }
 
+json_t *field_make_whole(json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    double real = json_real_value(value);
+    if (json_is_real(value) && fabs(real) <= MAX_EXACT && real == (double)(json_int_t)real)
+        json_object_set_new(object, key, json_integer((json_int_t)real));
+    return json_object_get(object, key);
+}
+
 static int in_place(const char *where, struct error *err)
 {
     return *where ? error_wrap(err, "%s", where) : -1;
+}
+
+static const struct field *find_field(const struct field *fields, const char *key)
+{
+    while (fields->key && strcmp(fields->key, key) != 0)
+        fields++;
+    return fields->key ? fields : NULL;
 }
 
 int fields_check(json_t *object, const char *where, const struct field *fields, struct error *err)
@@ -108,13 +128,13 @@ int fields_check(json_t *object, const char *where, const struct field *fields, 
     const char *key;
     json_t *value;
     json_object_foreach(object, key, value) {
-        const struct field *field = fields;
-        while (field->key && strcmp(field->key, key) != 0)
-            field++;
-        if (!field->key) {
+        const struct field *field = find_field(fields, key);
+        if (!field) {
             refuse_key(key, fields, err);
             return in_place(where, err);
         }
+        if (field->kind == FIELD_INTEGER)
+            value = field_make_whole(object, key);
         if (check_value(value, field, err))
             return error_wrap(err, "%s%s%s", where, *where ? "." : "", key);
     }
@@ -125,6 +145,28 @@ int fields_check(json_t *object, const char *where, const struct field *fields, 
         }
     }
     return 0;
+}
+
+/* Such as "tagname" for "tagName". */
+static bool misspells_a_field(const json_t *object, const char *key, const struct field *fields)
+{
+    for (; fields->key; fields++) {
+        if (!json_object_get(object, fields->key) && text_distance(key, fields->key) <= MAX_SLIPS)
+            return true;
+    }
+    return false;
+}
+
+int fields_check_foreign(json_t *object, const struct field *fields, struct error *err)
+{
+    AUTO_JSON json_t *ours = json_is_object(object) ? json_object() : NULL;
+    const char *key;
+    json_t *value;
+    json_object_foreach(object, key, value) {
+        if (find_field(fields, key) || misspells_a_field(object, key, fields))
+            json_object_set(ours, key, value);
+    }
+    return fields_check(ours, "", fields, err);
 }
 
 static uint64_t amount_or(const json_t *value, unit_parser *parse, uint64_t otherwise)

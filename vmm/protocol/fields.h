@@ -31,6 +31,12 @@ struct field {
 /* `where` names the object in errors ("egress[2]"), and is "" at the top. An unknown key is an
  * error that suggests the nearest. A choice is respelled in place as the table spells it. */
 int fields_check(json_t *object, const char *where, const struct field *fields, struct error *err);
+/* For an object that another program wrote: an unknown key is let be, unless it is nearly the name
+ * of one that is missing. */
+int fields_check_foreign(json_t *object, const struct field *fields, struct error *err);
+
+/* Turns a member such as 2.0 into an integer, as fields_check() does, and returns it. */
+json_t *field_make_whole(json_t *object, const char *key);
 
 /* Members of an object that has passed fields_check(). */
 uint64_t field_size(const json_t *object, const char *key, uint64_t otherwise);

@@ -1,4 +1,5 @@
-protocol_sources = files('archive.c', 'ceiling.c', 'document.c', 'fields.c', 'json.c', 'names.c', 'spec.c')
+protocol_sources = files('archive.c', 'ceiling.c', 'document.c', 'fields.c', 'json.c', 'names.c',
+  'place.c', 'spec.c')
 subdir('schema')
 subdir('egress')
 subdir('page')
