@@ -13,6 +13,8 @@ BAR_SECONDS = 0.2
 LINE_SECONDS = 30.0
 BAR_WIDTH = 24
 CLEAR_LINE = "\r\033[K"
+# Of jobs that run side by side, the one that holds this draws its bar.
+LINE = threading.Lock()
 
 
 class Progress:
@@ -48,10 +50,14 @@ def progress(doing: str, total: int = 0) -> Iterator[Progress]:
     terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
     def draw() -> None:
+        has_line = False
         while not finished.wait(BAR_SECONDS):
-            columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            print(CLEAR_LINE + state.bar(columns), end="", file=sys.stderr, flush=True)
+            if has_line := has_line or LINE.acquire(blocking=False):
+                columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+                print(CLEAR_LINE + state.bar(columns), end="", file=sys.stderr, flush=True)
         print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
+        if has_line:
+            LINE.release()
 
     def report() -> None:
         while not finished.wait(LINE_SECONDS):
