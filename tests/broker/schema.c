@@ -101,6 +101,16 @@ Test(schema, days_agree_with_the_c_library)
     }
 }
 
+Test(schema, moments_agree_with_the_c_library)
+{
+    for (time_t seconds = 0; seconds < 20000000000; seconds += 999983) {
+        char expected[32];
+        strftime(expected, sizeof(expected), "%FT%T", gmtime_r(&seconds, &(struct tm){0}));
+        if (strcmp(date_show_moment((uint64_t)seconds).text, expected) != 0)
+            cr_assert_fail("%s", expected);
+    }
+}
+
 Test(spec_qmodel, a_bad_one_is_refused_with_its_cause)
 {
     static const char *const cases[][2] = {

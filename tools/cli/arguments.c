@@ -34,10 +34,20 @@ json_t *cli_text(const char *word, struct error *err)
     return text;
 }
 
+static const struct flag *flag_named(const struct flag *flags, const char *name)
+{
+    while (flags && flags->name && strcmp(flags->name, name) != 0)
+        flags++;
+    return flags && flags->name ? flags : NULL;
+}
+
 static const struct flag *nearest_flag(const struct command *command, const char *name)
 {
     const struct flag *const tables[] = {common_flags, command->flags};
-    const struct flag *nearest = common_flags;
+    const struct flag *nearest = flag_named(command->flags, name);
+    if (nearest)
+        return nearest;
+    nearest = common_flags;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct flag *flag = tables[i]; flag && flag->name; flag++) {
             if (text_distance(name, flag->name) < text_distance(name, nearest->name))

@@ -19,8 +19,9 @@ struct listeners {
 
 static void announce(int *fd, const char *id)
 {
+    char line[NAME_SIZE + 1];
     if (*fd >= 0)
-        dprintf(*fd, "%s\n", id);
+        fd_write_all(*fd, line, (size_t)snprintf(line, sizeof(line), "%s\n", id));
     fd_close(fd);
 }
 
@@ -54,10 +55,10 @@ static int run_detached(const struct tree_plan *plan, struct listeners *listener
     close(ends[1]);
     AUTO_CLOSE int from_supervisor = ends[0];
     AUTO_BUFFER struct buffer line = {0};
-    if (fd_read_all(from_supervisor, NAME_SIZE, &line) == 0 && line.length > 0) {
-        fwrite(line.data, 1, line.length, stdout);
-        return 0;
-    }
+    if (fd_read_all(from_supervisor, NAME_SIZE, &line) == 0 && line.length > 0)
+        return fd_write_all(STDOUT_FILENO, line.data, line.length)
+                   ? error_errno(err, "cannot write the result")
+                   : 0;
     int status = 0;
     if (waitpid(pid, &status, 0) < 0 || !WIFEXITED(status) || WEXITSTATUS(status) == 0)
         return error_set(err, "the supervisor was stopped before the session was ready");

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "vmm/gateway/proxy/encoding.h"
 #include "vmm/protocol/egress/paths.h"
+#include "vmm/protocol/schema/date.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 #define SIGNED_HEADERS "SignedHeaders="
@@ -166,10 +167,12 @@ static struct sigv4_chain start_chain(const char *secret, const struct sigv4_sco
                                       time_t now)
 {
     struct sigv4_chain chain = {0};
-    struct tm parts;
+    struct date_text moment = date_show_moment((uint64_t)now);
+    const char *at = moment.text;
     char day[sizeof("20300131")];
-    strftime(chain.moment, sizeof(chain.moment), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
-    strftime(day, sizeof(day), "%Y%m%d", &parts);
+    snprintf(day, sizeof(day), "%.4s%.2s%.2s", at, at + 5, at + 8);
+    snprintf(chain.moment, sizeof(chain.moment), "%sT%.2s%.2s%.2sZ", day, at + 11, at + 14,
+             at + 17);
     snprintf(chain.range, sizeof(chain.range), "%s/%s/%s/aws4_request", day, scope->region,
              scope->service);
     AUTO_FREE char *first_key = alloc_format("AWS4%s", secret);

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "vmm/protocol/schema/date.h"
 
 struct placeholder credential_placeholder(const char *name)
 {
@@ -84,8 +85,13 @@ static bool read_time(const char *text, int64_t *seconds)
     if (rest && *rest == '.')
         rest += 1 + strspn(rest + 1, "0123456789");
     rest = rest ? strptime(rest, "%z", &zone) : NULL;
-    *seconds = timegm(&parts) - zone.tm_gmtoff;
-    return rest && !*rest;
+    int64_t day = 0;
+    if (!rest || *rest ||
+        !date_from_parts(parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, &day))
+        return false;
+    *seconds =
+        ((day * 24 + parts.tm_hour) * 60 + parts.tm_min) * 60 + parts.tm_sec - zone.tm_gmtoff;
+    return true;
 }
 
 static int check_aws(const struct buffer *secret, int64_t *expires, struct error *err)

@@ -6,6 +6,8 @@
 
 /* Not timegm() and gmtime(): they load the time zone, and a "right/" zone shifts their results. */
 
+#define SECONDS_PER_DAY 86400
+
 static int days_in_month(int year, int month)
 {
     static const int days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
@@ -58,5 +60,15 @@ struct date_text date_show(int64_t number)
 
     struct date_text shown;
     snprintf(shown.text, sizeof(shown.text), "%04d-%02d-%02d", year, month, (int)days + 1);
+    return shown;
+}
+
+struct date_text date_show_moment(uint64_t seconds)
+{
+    struct date_text shown = date_show((int64_t)(seconds / SECONDS_PER_DAY));
+    size_t length = strlen(shown.text);
+    int of_day = (int)(seconds % SECONDS_PER_DAY);
+    snprintf(shown.text + length, sizeof(shown.text) - length, "T%02d:%02d:%02d", of_day / 3600,
+             of_day / 60 % 60, of_day % 60);
     return shown;
 }

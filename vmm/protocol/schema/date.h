@@ -12,3 +12,5 @@ bool date_from_parts(int year, int month, int day, int64_t *number);
 bool date_parse(const char *text, int64_t *number);
 
 struct date_text date_show(int64_t number);
+/* YYYY-MM-DDTHH:MM:SS in UTC, for seconds since 1970. */
+struct date_text date_show_moment(uint64_t seconds);

@@ -5,11 +5,11 @@
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "vmm/protocol/schema/date.h"
 
 #define HASH_OPENING ",\"hash\":\""
 #define HASH_CLOSING "\"}"
@@ -47,11 +47,8 @@ bool record_owns_key(const char *key)
 /* Of one width, so that times sort as text. */
 static json_t *time_text(uint64_t ns)
 {
-    time_t seconds = (time_t)(ns / NS_PER_SECOND);
-    struct tm utc;
-    char text[32];
-    strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
-    return json_sprintf("%s.%06uZ", text, (unsigned)(ns % NS_PER_SECOND / 1000));
+    return json_sprintf("%s.%06uZ", date_show_moment(ns / NS_PER_SECOND).text,
+                        (unsigned)(ns % NS_PER_SECOND / 1000));
 }
 
 static json_t *shorten_text(const char *text)

@@ -4,13 +4,13 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "snapshot/export.h"
+#include "vmm/protocol/schema/date.h"
 #include "vmm/protocol/vmm_messages.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/store/origin.h"
@@ -30,9 +30,8 @@ static json_t *describe(const char *name, const struct snapshot *snapshot, const
     const struct snapshot_header *header = &snapshot->header;
     char id[2 * SNAPSHOT_ID_SIZE + 1];
     text_hex(id, header->id, sizeof(header->id));
-    char created[32];
-    time_t seconds = (time_t)(header->created_ns / NS_PER_SECOND);
-    strftime(created, sizeof(created), "%FT%TZ", gmtime_r(&seconds, &(struct tm){0}));
+    AUTO_FREE char *created =
+        alloc_format("%sZ", date_show_moment(header->created_ns / NS_PER_SECOND).text);
     struct stat status = {0};
     fstat(snapshot->fd, &status);
 

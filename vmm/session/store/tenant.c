@@ -35,8 +35,10 @@ int tenant_load(struct tenant *tenant, const struct store *store, struct error *
     *tenant = (struct tenant){0};
     AUTO_FREE char *path = store_path(store, SETTINGS_FILE, NULL);
     AUTO_BUFFER struct buffer text = {0};
+    if (access(path, F_OK) && errno == ENOENT)
+        return 0;
     if (file_read(AT_FDCWD, path, MAX_SETTINGS_SIZE, &text, err))
-        return errno == ENOENT ? 0 : -1;
+        return -1;
     AUTO_JSON json_t *settings = json_parse(text.data, text.length, err);
     if (!settings || fields_check(settings, "", settings_fields, err))
         return error_wrap(err, "%s", path);
