@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "tests/base/scratch.h"
+#include "base/alloc.h"
 #include "vmm/protocol/document.h"
 
 #define BYTES(literal)               \
@@ -37,6 +37,9 @@ Test(document, a_slip_is_named_with_its_place)
         {"{\n  // why\n}", "line 2, column 3: JSON allows no comments"},
         {"[\"caf\xe9\"]", "line 1, column 5: this is not UTF-8; save the file as UTF-8"},
         {"{\"a\":1,\"a\":2}", "line 1, column 10: duplicate object key near '\"a\"'"},
+        {"{'a': 1}", "line 1, column 2: JSON needs straight double quotes"},
+        {"[\u201ca\u201d]", "line 1, column 2: JSON needs straight double quotes"},
+        {"[1,\u00a02]", "line 1, column 4: this is a no-break space; use a plain one"},
         {"", "it is empty"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -46,17 +49,33 @@ Test(document, a_slip_is_named_with_its_place)
     }
 }
 
-Test(document, an_unknown_key_gets_its_place_only_if_that_is_certain, .init = scratch_enter,
-     .fini = scratch_leave)
+Test(document, an_error_gets_the_place_of_the_member_that_it_names)
 {
-    struct error err;
-    scratch_write("s", "{\"a\": \"b\",\r\n \"\xc3\xa9\": {\"a\": 1, \"b\" : 2}}");
-    error_set(&err, "unknown key 'b'");
-    document_blame("s", &err);
-    cr_assert_str_eq(err.text, "s: line 2, column 16: unknown key 'b'");
-    error_set(&err, "unknown key 'a'");
-    document_blame("s", &err);
-    cr_assert_str_eq(err.text, "s: unknown key 'a'");
+    static const char text[] = " {\"a\": \"b\",\r\n"
+                               " \"\xc3\xa9\": {\"a\": 1, \"b\" : 2, \"b.c\": \"]}\\\",\"},\n"
+                               " \"list\": [1.5, [], {\"\\u0061\": true},\n"
+                               "\t{\"a\": null}]}";
+    static const char *const cases[][2] = {
+        {"a: is wrong", "line 1, column 3: "},
+        {"\xc3\xa9: unknown key 'a'", "line 2, column 8: "},
+        {"\xc3\xa9.b: is wrong", "line 2, column 16: "},
+        {"\xc3\xa9: unknown key 'b.c'; did you mean 'b'?", "line 2, column 25: "},
+        {"list[1]: is empty", "line 3, column 16: "},
+        {"list[2].a: is wrong", "line 3, column 21: "},
+        {"list[3]: 'a' is wrong", "line 4, column 3: "},
+        {"list[3]: 'b' is missing", "line 4, column 2: "},
+        {"list[4]: came from a flag", ""},
+        {"about nothing in it", ""},
+    };
+    AUTO_DOCUMENT struct document document = {.path = "s"};
+    buffer_append(&document.text, text, strlen(text));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct error err;
+        AUTO_FREE char *expected = alloc_format("s: %s%s", cases[i][1], cases[i][0]);
+        error_set(&err, "%s", cases[i][0]);
+        cr_assert_eq(document_blame(&document, &err), -1);
+        cr_expect_str_eq(err.text, expected);
+    }
 }
 
 Test(document, reals_are_written_short_and_strings_untouched)

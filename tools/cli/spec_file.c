@@ -7,16 +7,23 @@
 #include "base/units.h"
 #include "tools/cli/guest_command.h"
 #include "vmm/protocol/ceiling.h"
-#include "vmm/protocol/document.h"
 #include "vmm/protocol/fields.h"
 #include "vmm/protocol/spec.h"
 #include "vmm/protocol/vmm_messages.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/store/tenant.h"
 
-json_t *spec_file_load(const char *path, char **directory, struct error *err)
+/* Each flag, and the key that it overrides. */
+static const char *const overrides[][2] = {
+    {"name", "name"},       {"tenant", "tenant"},   {"image", "image"},
+    {"from", "from"},       {"kernel", "kernel"},   {"memory", "memory"},
+    {"timeout", "timeout"}, {"on-exit", "on_exit"}, {"idle-after", "idle_after"},
+};
+
+json_t *spec_file_load(struct document *document, const char *path, char **directory,
+                       struct error *err)
 {
-    AUTO_JSON json_t *spec = document_load(path, err);
+    AUTO_JSON json_t *spec = document_load(document, path, DOCUMENT_MAX_SIZE, err);
     AUTO_FREE char *copy = alloc_text(path);
     bool is_stream = strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0;
     if (spec && !json_is_object(spec))
@@ -47,18 +54,13 @@ static void anchor_flag(const struct invocation *call, json_t *spec, const char 
 
 static int apply_flags(const struct invocation *call, json_t *spec, struct error *err)
 {
-    static const char *const same[][2] = {
-        {"name", "name"},       {"tenant", "tenant"},   {"image", "image"},
-        {"from", "from"},       {"kernel", "kernel"},   {"memory", "memory"},
-        {"timeout", "timeout"}, {"on-exit", "on_exit"}, {"idle-after", "idle_after"},
-    };
     if (flag_given(call, "image") || flag_given(call, "from")) {
         json_object_del(spec, "image");
         json_object_del(spec, "from");
     }
-    for (size_t i = 0; i < COUNT_OF(same); i++) {
-        const char *value = flag_value(call, same[i][0]);
-        if (value && json_object_set_new(spec, same[i][1], cli_text(value, err)))
+    for (size_t i = 0; i < COUNT_OF(overrides); i++) {
+        const char *value = flag_value(call, overrides[i][0]);
+        if (value && json_object_set_new(spec, overrides[i][1], cli_text(value, err)))
             return -1;
     }
     anchor_flag(call, spec, "kernel");
@@ -86,7 +88,7 @@ static int check_for_tenant(const struct store *home, json_t *spec, const char *
 {
     const char *name = json_text_at(spec, "tenant", "default");
     if (name_check("tenant", name, err))
-        return -1;
+        return error_wrap(err, "tenant");
     struct store store = store_beside(home, name);
     AUTO_TENANT struct tenant tenant;
     if (tenant_load(&tenant, &store, err) ||
@@ -96,19 +98,30 @@ static int check_for_tenant(const struct store *home, json_t *spec, const char *
     return tenant.ceiling ? ceiling_admit(tenant.ceiling, spec, err) : 0;
 }
 
+static bool is_about_a_flag(const struct invocation *call, const struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(overrides); i++) {
+        size_t length = strlen(overrides[i][1]);
+        if (flag_given(call, overrides[i][0]) && strncmp(err->text, overrides[i][1], length) == 0)
+            return true;
+    }
+    return false;
+}
+
 json_t *spec_assemble(const struct invocation *call, const char *path, const char *resume,
                       struct error *err)
 {
     AUTO_FREE char *directory = NULL;
+    AUTO_DOCUMENT struct document document = {0};
     AUTO_JSON json_t *record = !path && resume ? record_load(&call->store, resume, err) : NULL;
-    AUTO_JSON json_t *spec = path     ? spec_file_load(path, &directory, err)
+    AUTO_JSON json_t *spec = path     ? spec_file_load(&document, path, &directory, err)
                              : resume ? json_incref(json_object_get(record, "spec"))
                                       : json_object();
     if (!spec || apply_flags(call, spec, err))
         return NULL;
     if (check_for_tenant(&call->store, spec, directory ? directory : "/", err) == 0)
         return json_incref(spec);
-    if (path)
-        document_blame(path, err);
+    if (path && !is_about_a_flag(call, err))
+        document_blame(&document, err);
     return NULL;
 }

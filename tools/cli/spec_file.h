@@ -2,9 +2,11 @@
 #pragma once
 
 #include "tools/cli/cli.h"
+#include "vmm/protocol/document.h"
 
 /* Unchecked. *directory is where its relative paths start; free it. */
-json_t *spec_file_load(const char *path, char **directory, struct error *err);
+json_t *spec_file_load(struct document *document, const char *path, char **directory,
+                       struct error *err);
 
 /* `path` may be NULL; the spec is then that of the suspended session `resume`, or else empty. */
 json_t *spec_assemble(const struct invocation *call, const char *path, const char *resume,

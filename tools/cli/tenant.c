@@ -37,9 +37,10 @@ static int read_key(const char *path, struct buffer *key, struct error *err)
 static int read_ceiling(const char *path, json_t **ceiling, struct error *err)
 {
     AUTO_FREE char *directory = NULL;
-    if (path && !(*ceiling = spec_file_load(path, &directory, err)))
+    AUTO_DOCUMENT struct document document = {0};
+    if (path && !(*ceiling = spec_file_load(&document, path, &directory, err)))
         return -1;
-    return path && ceiling_check(*ceiling, directory, err) ? document_blame(path, err) : 0;
+    return path && ceiling_check(*ceiling, directory, err) ? document_blame(&document, err) : 0;
 }
 
 static int create(struct invocation *call, struct error *err)

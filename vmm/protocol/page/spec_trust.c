@@ -8,10 +8,10 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "vmm/protocol/document.h"
 #include "vmm/protocol/fields.h"
 #include "vmm/protocol/page/page_messages.h"
 #include "vmm/protocol/page/selector.h"
+#include "vmm/protocol/page/selector_file.h"
 
 static const struct field entry_fields[] = {
     {.key = "origin", .kind = FIELD_TEXT, .required = true},
@@ -97,27 +97,9 @@ static int add_listed_rule(json_t *rules, json_t *rule, struct error *err)
                     json_text_at(rule, "label", PAGE_DEFAULT_LABEL), err);
 }
 
-/* Other programs write these files, so keys that mean nothing here are let be. Every selector
- * counts, whatever its `confidence`. */
-static int add_file_rules(json_t *rules, const char *path, struct error *err)
+static int add_file_rule(void *rules, const char *selector, const char *label, struct error *err)
 {
-    AUTO_JSON json_t *document = document_load(path, err);
-    if (!document)
-        return -1;
-    json_t *list = json_object_get(document, "untrusted_selectors");
-    if (!json_is_array(list))
-        return error_set(err, "'%s' has no list named 'untrusted_selectors'", path);
-    size_t index;
-    json_t *rule;
-    json_array_foreach(list, index, rule) {
-        const char *selector = json_text_at(rule, "selector", NULL);
-        const char *label = json_text_at(rule, "tagName", "");
-        if (!selector)
-            return error_set(err, "'%s': untrusted_selectors[%zu] has no 'selector'", path, index);
-        if (add_rule(rules, selector, *label ? label : PAGE_DEFAULT_LABEL, err))
-            return error_wrap(err, "'%s': untrusted_selectors[%zu]", path, index);
-    }
-    return 0;
+    return add_rule(rules, selector, *label ? label : PAGE_DEFAULT_LABEL, err);
 }
 
 static int normalise_untrusted(json_t *entry, const char *directory, struct error *err)
@@ -131,7 +113,7 @@ static int normalise_untrusted(json_t *entry, const char *directory, struct erro
     }
     field_anchor_path(json_object_get(entry, "untrusted_file"), directory);
     const char *path = json_text_at(entry, "untrusted_file", NULL);
-    if (path && add_file_rules(rules, path, err))
+    if (path && selector_file_read(path, add_file_rule, rules, err))
         return error_wrap(err, "untrusted_file");
     if (json_array_size(rules) > TRUST_MAX_RULES)
         return error_set(err, "more than %d untrusted selectors", TRUST_MAX_RULES);
