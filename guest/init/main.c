@@ -14,6 +14,7 @@
 #include <linux/vm_sockets.h>
 
 #include "base/log.h"
+#include "guest/init/drivers.h"
 #include "guest/init/jobs.h"
 #include "guest/init/network.h"
 #include "guest/init/page_service.h"
@@ -90,6 +91,8 @@ static void connect_to_host(struct init *init)
     if (fd >= 0 && connect(fd, (struct sockaddr *)&host, sizeof(host)) == 0)
         jobs_set_host(&init->jobs,
                       channel_new(init->loop, fd_take(&fd), GUEST_MAX_COMMAND, &ops, init));
+    else if (!init->has_woken)
+        init->failed = drivers_check(&init->failure);
 }
 
 static void on_child(void *context, UNUSED uint32_t events)
@@ -106,9 +109,13 @@ static void on_child(void *context, UNUSED uint32_t events)
 
 static int start(struct init *init, struct error *err)
 {
-    if (root_enter(err) || network_configure(err) || !(init->loop = loop_new(err)) ||
-        page_service_start(&init->page, init->loop, err))
+    if (drivers_load(err))
         return -1;
+    if (root_enter(err) || network_configure(err) || !(init->loop = loop_new(err)) ||
+        page_service_start(&init->page, init->loop, err)) {
+        drivers_check(err);
+        return -1;
+    }
     init->jobs.loop = init->loop;
 
     sigset_t children;

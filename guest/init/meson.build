@@ -1,5 +1,5 @@
 programs += {'carrel-init': {
-  'sources': files('jobs.c', 'main.c', 'network.c', 'page_service.c', 'root.c', 'trust.c',
+  'sources': files('drivers.c', 'jobs.c', 'main.c', 'network.c', 'page_service.c', 'root.c', 'trust.c',
     'wake.c'),
   'dependencies': protocol,
   'static': true,

@@ -96,6 +96,22 @@ Test(boot, kernel_finds_its_command_line_and_initramfs)
     cr_assert_eq(params->hdr.ramdisk_size, 1234);
 }
 
+Test(boot, kernel_gets_only_the_descriptions_asked_for)
+{
+    for (int asked = VMM_DEVICE_TREE; asked <= VMM_DEVICE_TREE_AND_ACPI; asked++) {
+        struct ram ram;
+        struct error err;
+        struct boot_plan plan = {.extra_command_line = "", .description = asked, .cpus = 1};
+        cr_assert_eq(ram_map(&ram, 64 * MIB, NULL, &err), 0);
+        cr_assert_eq(boot_describe_machine(&ram.memory, &plan, &err), 0);
+        const char *line = (const char *)ram.host + LAYOUT_COMMAND_LINE;
+        cr_assert_eq(params_of(&ram)->hdr.setup_data != 0, asked != VMM_ACPI);
+        cr_assert_eq(ram.host[LAYOUT_ACPI] == 'R', asked != VMM_DEVICE_TREE);
+        cr_assert_eq(strstr(line, " init_on_free=0 ") != NULL, asked != VMM_DEVICE_TREE);
+        ram_unmap(&ram);
+    }
+}
+
 Test(boot, reset_port_tells_a_panic_from_a_reboot)
 {
     struct ram ram = described_machine(64 * MIB, 1);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "vmm/kvm/loader.h"
 #include "vmm/kvm/ram.h"
+#include "vmm/protocol/bzimage.h"
 
 #define LOAD_AT (16 * MIB)
 
@@ -95,8 +96,8 @@ Test(loader, says_that_a_kernel_is_cut_off_wherever_the_cut_is)
 Test(loader, names_the_wrong_kind_of_file)
 {
     char bzimage[1024] = {[0x202] = 'H', 'd', 'r', 'S'};
-    expect_refusal_of(file_of(bzimage, sizeof(bzimage)), "a bzImage");
-    expect_refusal_of(file_of("#!/bin/sh\n", 10), "not an ELF file");
+    expect_refusal_of(file_of(bzimage, sizeof(bzimage)), "too old or not built for x86-64");
+    expect_refusal_of(file_of("#!/bin/sh\n", 10), "neither an ELF vmlinux nor a bzImage");
     expect_refusal_of(file_of("", 0), "empty");
     expect_refusal_of(open("/", O_RDONLY), "not a regular file");
     expect_refusal_of(open("/proc/self/exe", O_RDONLY), "not a Linux vmlinux");
@@ -158,4 +159,51 @@ Test(loader, damaged_headers_never_reach_the_first_mib)
     }
     cr_assert(accepted > 0 && accepted < 3000);
     cr_assert_eq(memcmp(ram.host, zeros, sizeof(zeros)), 0);
+}
+
+struct __attribute__((packed)) small_bzimage {
+    char before[0x1f1];
+    struct setup_header header;
+    char after[1024 - 0x1f1 - sizeof(struct setup_header)];
+    char code[1020];
+};
+
+static struct small_bzimage small_bzimage(void)
+{
+    return (struct small_bzimage){.header = {.setup_sects = 1,
+                                             .syssize = 64,
+                                             .header = BZIMAGE_MAGIC,
+                                             .version = 0x020f,
+                                             .xloadflags = XLF_KERNEL_64,
+                                             .pref_address = LOAD_AT,
+                                             .init_size = 3 * MIB},
+                                  .code = "the unpacker"};
+}
+
+Test(loader, leaves_a_bzimage_room_to_unpack_itself)
+{
+    struct ram ram = small_ram();
+    struct small_bzimage image = small_bzimage();
+    struct loaded_kernel loaded;
+    struct error err;
+    cr_assert_eq(loader_load_kernel(file_of(&image, sizeof(image)), &ram.memory, &loaded, &err), 0);
+    cr_assert_str_eq((char *)ram.host + LOAD_AT, "the unpacker");
+    cr_assert_eq(loaded.entry, LOAD_AT + 0x200);
+    cr_assert_eq(loaded.end, LOAD_AT + 3 * MIB);
+    cr_assert_eq(loaded.header.init_size, 3 * MIB);
+}
+
+Test(loader, refuses_a_bzimage_that_lies_outside_memory_or_the_file)
+{
+    struct small_bzimage image = small_bzimage();
+    expect_refusal_of(file_of(&image, sizeof(image) - 16), "cut off");
+    image.header.init_size = 49 * MIB;
+    expect_refusal_of(file_of(&image, sizeof(image)), "does not fit in 64 MiB");
+    image.header.init_size = 16;
+    expect_refusal_of(file_of(&image, sizeof(image)), "malformed segment");
+    image = small_bzimage();
+    image.header.pref_address = 0x2000;
+    expect_refusal_of(file_of(&image, sizeof(image)), "malformed segment");
+    image.header.syssize = 0;
+    expect_refusal_of(file_of(&image, sizeof(image)), "no code");
 }

@@ -1,4 +1,4 @@
 subdir('audit')
 
-suites += {'session': {'sources': files('claim.c', 'rpc.c', 'sealing.c'),
+suites += {'session': {'sources': files('claim.c', 'modules.c', 'rpc.c', 'sealing.c'),
   'dependencies': [session, sealing]}}

@@ -12,6 +12,7 @@
 #include "tools/cli/cli.h"
 #include "vmm/session/kvm_check.h"
 #include "vmm/session/store/image.h"
+#include "vmm/session/store/kernel.h"
 
 #define VULNERABILITIES "/sys/devices/system/cpu/vulnerabilities"
 
@@ -43,10 +44,10 @@ static void check_kvm(json_t *checks, const struct store *store)
 }
 
 /* Frees `path`. */
-static void check_file(json_t *checks, const char *name, char *path, int mode)
+static void check_file(json_t *checks, const char *name, char *path, int mode, const char *advice)
 {
     bool usable = access(path, mode) == 0;
-    AUTO_FREE char *fault = alloc_format("%s: %s; tools/setup makes it", path, strerror(errno));
+    AUTO_FREE char *fault = alloc_format("%s: %s%s", path, strerror(errno), advice);
     report(checks, name, true, usable, usable ? path : fault);
     free(path);
 }
@@ -64,10 +65,12 @@ static void check_assets(json_t *checks, const struct store *store)
 {
     static const char *const helpers[] = {"carrel-vmm", "carrel-net", "carrel-gateway",
                                           "carrel-qmodel"};
+    const char *remake =
+        install_is_checkout() ? "; tools/setup makes it" : "; install Carrel again";
     for (size_t i = 0; i < COUNT_OF(helpers); i++)
-        check_file(checks, helpers[i], install_path(INSTALL_PROGRAMS, helpers[i]), X_OK);
-    check_file(checks, "kernel", store_asset_path("vmlinux"), R_OK);
-    check_file(checks, "initramfs", install_path(INSTALL_PROGRAMS, "initramfs.cpio"), R_OK);
+        check_file(checks, helpers[i], install_path(INSTALL_PROGRAMS, helpers[i]), X_OK, remake);
+    check_file(checks, "kernel", kernel_default_path(), R_OK, kernel_advice());
+    check_file(checks, "initramfs", install_path(INSTALL_PROGRAMS, "initramfs.cpio"), R_OK, remake);
     check_image(checks, store, "base");
     check_image(checks, store, "browser");
 }

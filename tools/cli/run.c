@@ -151,7 +151,7 @@ static const struct flag run_flags[] = {
     {"from", "SNAPSHOT", "start from this snapshot"},
     {"resume", "ID", "wake this suspended session"},
     {"take-over", NULL, "resume it although the store says that another host, now gone, has it"},
-    {"kernel", "FILE", "boot this vmlinux"},
+    {"kernel", "FILE", "boot this vmlinux or bzImage"},
     {"cpus", "N", "1 to 8 (default: 1)"},
     {"memory", "SIZE", "64M to 16G (default: 512M, or 1G for the browser image)"},
     {"allow", "HOST[:PORT]", "let the guest reach this host; may be repeated"},

@@ -7,10 +7,12 @@
 
 #include "base/file.h"
 #include "vmm/kvm/x86/layout.h"
+#include "vmm/protocol/bzimage.h"
 
 #define MAX_SEGMENTS 32
 #define KERNEL_ADDRESSES 0xffffffff80000000ULL /* no program is linked up here */
-#define BZIMAGE_MAGIC_AT 0x202
+#define BZIMAGE_OLDEST_PROTOCOL 0x020c         /* the first that declares a 64-bit entry */
+#define BZIMAGE_ENTRY_OFFSET 0x200
 /* Linux rounds its own end up to this, and takes all below for itself. */
 #define KERNEL_ALIGNMENT (2 * MIB)
 
@@ -51,20 +53,15 @@ static int read_extent(const struct kernel_file *file, void *out, uint64_t offse
                                                      : 0;
 }
 
-static bool has_magic(int fd, uint64_t offset, const char *magic)
+static bool is_elf(int fd)
 {
-    char found[4];
-    return fd_read_at(fd, found, sizeof(found), offset) == 0 &&
-           memcmp(found, magic, sizeof(found)) == 0;
+    char magic[SELFMAG];
+    return fd_read_at(fd, magic, SELFMAG, 0) == 0 && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
 static int read_headers(struct kernel_file *file, struct error *err)
 {
     const Elf64_Ehdr *header = &file->header;
-    if (!has_magic(file->fd, 0, ELFMAG))
-        return error_set(err, "the kernel is %s: Carrel boots an uncompressed vmlinux",
-                         has_magic(file->fd, BZIMAGE_MAGIC_AT, "HdrS") ? "a bzImage"
-                                                                       : "not an ELF file");
     if (read_extent(file, &file->header, 0, sizeof(file->header), err))
         return -1;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
@@ -105,24 +102,59 @@ static int load_segment(const struct kernel_file *file, const Elf64_Phdr *segmen
     return read_extent(file, place, segment->p_offset, segment->p_filesz, err);
 }
 
-int loader_load_kernel(int fd, const struct guest_memory *memory, struct loaded_kernel *loaded,
-                       struct error *err)
+static int load_vmlinux(struct kernel_file *file, const struct guest_memory *memory,
+                        struct loaded_kernel *loaded, struct error *err)
 {
-    struct kernel_file file = {.fd = fd};
-    if (measure(fd, "kernel", &file.size, err) || read_headers(&file, err))
+    if (read_headers(file, err))
         return -1;
-    if (!enters_kernel_code(&file))
+    if (!enters_kernel_code(file))
         return error_set(err, "the kernel is an ELF file, but not a Linux vmlinux");
-    *loaded = (struct loaded_kernel){.entry = file.header.e_entry};
-    for (size_t i = 0; i < file.header.e_phnum; i++) {
-        const Elf64_Phdr *segment = &file.segments[i];
+    loaded->entry = file->header.e_entry;
+    for (size_t i = 0; i < file->header.e_phnum; i++) {
+        const Elf64_Phdr *segment = &file->segments[i];
         if (segment->p_type != PT_LOAD)
             continue;
-        if (load_segment(&file, segment, memory, err))
+        if (load_segment(file, segment, memory, err))
             return -1;
         loaded->end = MAX(loaded->end, segment->p_paddr + segment->p_memsz);
     }
     return 0;
+}
+
+/* All that follows its 16-bit code is one segment, with room after it in which to unpack itself. */
+static int load_bzimage(const struct kernel_file *file, const struct guest_memory *memory,
+                        struct loaded_kernel *loaded, struct error *err)
+{
+    const struct setup_header *header = &loaded->header;
+    if (header->version < BZIMAGE_OLDEST_PROTOCOL || !(header->xloadflags & XLF_KERNEL_64))
+        return error_set(err, "the kernel is a bzImage, but too old or not built for x86-64");
+    Elf64_Phdr segment = {.p_offset = (header->setup_sects + 1ULL) * BZIMAGE_SECTOR,
+                          .p_paddr = header->pref_address,
+                          .p_filesz = header->syssize * 16ULL,
+                          .p_memsz = header->init_size};
+    if (segment.p_filesz <= BZIMAGE_ENTRY_OFFSET)
+        return error_set(err, "the kernel is a bzImage with no code");
+    /* Its size is rounded up to 16 bytes, and the file need not be. */
+    if (check_extent(file, segment.p_offset, segment.p_filesz - 15, err))
+        return -1;
+    segment.p_filesz = MIN(segment.p_filesz, file->size - segment.p_offset);
+    loaded->entry = segment.p_paddr + BZIMAGE_ENTRY_OFFSET;
+    loaded->end = segment.p_paddr + segment.p_memsz;
+    return load_segment(file, &segment, memory, err);
+}
+
+int loader_load_kernel(int fd, const struct guest_memory *memory, struct loaded_kernel *loaded,
+                       struct error *err)
+{
+    struct kernel_file file = {.fd = fd};
+    *loaded = (struct loaded_kernel){0};
+    if (measure(fd, "kernel", &file.size, err))
+        return -1;
+    if (is_elf(fd))
+        return load_vmlinux(&file, memory, loaded, err);
+    if (bzimage_read_header(fd, &loaded->header))
+        return load_bzimage(&file, memory, loaded, err);
+    return error_set(err, "the kernel is neither an ELF vmlinux nor a bzImage");
 }
 
 int loader_load_initramfs(int fd, const struct guest_memory *memory, struct loaded_kernel *loaded,

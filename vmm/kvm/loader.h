@@ -1,6 +1,8 @@
 /* Copying a kernel and an initramfs into guest memory. Both files may be anything at all. */
 #pragma once
 
+#include <asm/bootparam.h>
+
 #include "base/error.h"
 #include "base/guest_memory.h"
 
@@ -9,9 +11,10 @@ struct loaded_kernel {
     uint64_t entry;
     uint64_t end;
     uint64_t initramfs, initramfs_size;
+    struct setup_header header; /* a bzImage's own, which it expects back; else zeros */
 };
 
-/* `fd` is an uncompressed x86-64 vmlinux. `memory` must still be zeros. Writes nothing in its first
+/* `fd` is an x86-64 vmlinux or bzImage. `memory` must still be zeros. Writes nothing in its first
  * MiB. */
 int loader_load_kernel(int fd, const struct guest_memory *memory, struct loaded_kernel *loaded,
                        struct error *err);

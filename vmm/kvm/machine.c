@@ -82,11 +82,12 @@ static int make_vm(struct machine *machine, struct error *err)
     return machine->vcpus ? 0 : -1;
 }
 
-static int boot(struct machine *machine, int kernel, int initramfs, const char *extra_command_line,
+static int boot(struct machine *machine, int kernel, int initramfs, const struct vmm_boot *request,
                 struct error *err)
 {
     const struct guest_memory *memory = &machine->guest->ram.memory;
-    struct boot_plan plan = {.extra_command_line = extra_command_line,
+    struct boot_plan plan = {.extra_command_line = request->extra_command_line,
+                             .description = request->description,
                              .cpus = machine->guest->cpus};
     machine->cpuid = machine->guest->host_offer;
     if (loader_load_kernel(kernel, memory, &plan.kernel, err) ||
@@ -103,11 +104,11 @@ static int boot(struct machine *machine, int kernel, int initramfs, const char *
 }
 
 struct machine *machine_boot(const struct guest *guest, const struct machine_links *links,
-                             int kernel, int initramfs, const char *extra_command_line,
+                             int kernel, int initramfs, const struct vmm_boot *request,
                              struct error *err)
 {
     struct machine *machine = machine_new(guest, links);
-    if (boot(machine, kernel, initramfs, extra_command_line, err) == 0)
+    if (boot(machine, kernel, initramfs, request, err) == 0)
         return machine;
     machine_abandon(machine);
     return NULL;

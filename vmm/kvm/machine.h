@@ -3,6 +3,7 @@
 
 #include "devices/bus.h"
 #include "vmm/kvm/guest.h"
+#include "vmm/protocol/vmm_messages.h"
 
 /* What ties a machine to the world. A fork gets new ones. */
 struct machine_links {
@@ -19,7 +20,7 @@ struct machine;
 
 /* Each takes the descriptors in `links`, borrows `guest`, and gives a paused machine. */
 struct machine *machine_boot(const struct guest *guest, const struct machine_links *links,
-                             int kernel, int initramfs, const char *extra_command_line,
+                             int kernel, int initramfs, const struct vmm_boot *request,
                              struct error *err);
 /* `saved` is from machine_save(), and hostile. The guest's clocks move on by `advance_ns`. */
 struct machine *machine_load(const struct guest *guest, const struct machine_links *links,

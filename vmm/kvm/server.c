@@ -89,13 +89,14 @@ static int serve_boot(struct server *server, struct message *request, struct err
     struct vmm_boot boot;
     struct machine_links links;
     if (!message_copy(request, &boot, sizeof(boot)) ||
+        boot.description > VMM_DEVICE_TREE_AND_ACPI ||
         !memchr(boot.extra_command_line, '\0', sizeof(boot.extra_command_line)))
         return malformed(request, err);
     if (take_descriptors(server, request, 2, boot.volume_count, &links, err) ||
         guest_create(&server->guest, boot.cpus, boot.memory_size, err))
         return -1;
     server->machine = machine_boot(&server->guest, &links, request->fds[VMM_FD_COMMON],
-                                   request->fds[VMM_FD_COMMON + 1], boot.extra_command_line, err);
+                                   request->fds[VMM_FD_COMMON + 1], &boot, err);
     if (!server->machine)
         return -1;
     answer(server, request->id, NULL, 0);

@@ -59,11 +59,19 @@ enum vmm_fd {
     VMM_FD_COMMON,
 };
 
+/* How the kernel is told of the machine. */
+enum vmm_description {
+    VMM_DEVICE_TREE,
+    VMM_ACPI,
+    VMM_DEVICE_TREE_AND_ACPI,
+};
+
 struct vmm_boot {
     uint64_t memory_size; /* whole MiB */
     uint32_t cpus;
     uint32_t volume_count;
-    char extra_command_line[256];
+    char extra_command_line[255];
+    uint8_t description; /* enum vmm_description */
 };
 
 struct vmm_restore {

@@ -8,9 +8,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/install.h"
 #include "vmm/session/core.h"
 #include "vmm/session/notes.h"
+#include "vmm/session/store/kernel.h"
 
 /* Writing 16 GiB to a slow disk has to fit. */
 #define REQUEST_DEADLINE_MS 600000
@@ -229,31 +229,20 @@ static struct vm *launch(struct session *session, int image, struct message *mes
     return vm;
 }
 
-static int open_boot_file(const char *what, const char *path, struct error *err)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 && errno == ENOENT)
-        return error_set(err, "there is no guest %s at '%s'; tools/setup makes one", what, path);
-    return fd < 0 ? error_errno(err, "cannot open the guest %s '%s'", what, path) : fd;
-}
-
 struct vm *vm_boot(struct session *session, vm_done *done, struct error *err)
 {
     const struct tree *tree = session->tree;
-    AUTO_FREE char *kernel_path =
-        tree->spec.kernel ? alloc_text(tree->spec.kernel) : store_asset_path("vmlinux");
-    AUTO_FREE char *initramfs_path = install_path(INSTALL_PROGRAMS, "initramfs.cpio");
-    AUTO_CLOSE int kernel = open_boot_file("kernel", kernel_path, err);
-    AUTO_CLOSE int initramfs = kernel < 0 ? -1 : open_boot_file("initramfs", initramfs_path, err);
-    if (initramfs < 0)
+    AUTO_BOOT_FILES struct boot_files files = BOOT_FILES_NONE;
+    if (boot_files_open(&files, tree->spec.kernel, tree->volume_count > 0, err))
         return NULL;
     struct vmm_boot boot = {.memory_size = session->origin.memory_size,
                             .cpus = session->origin.cpus,
-                            .volume_count = (uint32_t)tree->volume_count};
+                            .volume_count = (uint32_t)tree->volume_count,
+                            .description = files.description};
     struct message message = {.type = VMM_BOOT,
                               .data = &boot,
                               .length = sizeof(boot),
-                              .fds = {[VMM_FD_COMMON] = kernel, initramfs},
+                              .fds = {[VMM_FD_COMMON] = files.kernel, files.initramfs},
                               .fd_count = VMM_FD_COMMON + 2};
     return launch(session, session->origin.image, &message, done, err);
 }

@@ -27,9 +27,10 @@ def test_missing_assets_are_named_with_the_fix(carrel, tmp_path):
     carrel.program = tmp_path / "carrel"
     carrel.program.chmod(0o700)
     rows = carrel("doctor", status=1).text.splitlines()
-    for name in ("carrel-vmm", "kernel", "initramfs"):
+    for name, fix in [("carrel-vmm", "install Carrel again"), ("kernel", "carrel kernel fetch"),
+                      ("initramfs", "install Carrel again")]:
         (row,) = [row for row in rows if row.startswith(name + " ")]
-        assert "FAILED" in row and "tools/setup" in row
+        assert "FAILED" in row and fix in row
 
 
 @pytest.mark.parametrize("words, cause", [

@@ -32,7 +32,8 @@ def assets(carrel):
     folder = carrel.folder / "install"
     (folder / "assets/images").mkdir(parents=True)
     carrel.program = shutil.copy(BUILD / "carrel", folder)
-    for name in ("carrel-vmm", "initramfs.cpio", "assets/vmlinux", "assets/images/base.erofs"):
+    for name in ("carrel-vmm", "carrel-checkout", "initramfs.cpio", "assets/vmlinux",
+                 "assets/images/base.erofs"):
         (folder / name).symlink_to(BUILD / name)
     return folder / "assets"
 

@@ -9,8 +9,10 @@
 #include <sys/ioctl.h>
 
 #include "vmm/kvm/device_tree.h"
+#include "vmm/kvm/x86/acpi.h"
 #include "vmm/kvm/x86/layout.h"
 #include "vmm/kvm/x86/msr.h"
+#include "vmm/protocol/bzimage.h"
 
 static const char command_line[] =
     /* Each byte on the console costs an exit. A panic is printed whatever the level. */
@@ -23,6 +25,21 @@ static const char command_line[] =
     "swiotlb=noforce "
     /* Report free runs of 64 KiB. A used guest has few of the default 2 MiB. */
     "page_reporting.page_reporting_order=4";
+
+/* Turns off, in a kernel that was built for any machine, what the tuned one is built without. */
+static const char stock_command_line[] =
+    /* A reported page comes back with stale bytes. A kernel that counts on what its free pages hold
+     * would report none. */
+    " init_on_free=0 page_poison=0"
+    /* Huge pages would have the guest dirty, and each fork copy, memory that it does not use. */
+    " transparent_hugepage=never"
+    /* A guest is one trust domain. AppArmor may also deny Chromium the namespaces of its sandbox.
+     */
+    " mitigations=off init_on_alloc=0 lsm=landlock audit=0"
+    /* The gateway carries IPv4 alone. */
+    " ipv6.disable=1"
+    /* These would wake an idle guest, or lengthen its boot. */
+    " nowatchdog pci=off 8250.nr_uarts=1 cryptomgr.notests";
 
 enum {
     COMMAND_LINE_SIZE = 2048,
@@ -58,8 +75,8 @@ static void describe_memory(struct boot_params *params, const struct guest_memor
     }
 }
 
-int boot_describe_machine(const struct guest_memory *memory, const struct boot_plan *plan,
-                          struct error *err)
+static int write_device_tree(struct boot_params *params, const struct guest_memory *memory,
+                             const struct boot_plan *plan, struct error *err)
 {
     struct setup_data *tree = guest_memory_at(memory, LAYOUT_DEVICE_TREE, LAYOUT_DEVICE_TREE_SIZE);
     int length = device_tree_build(tree->data, LAYOUT_DEVICE_TREE_SIZE - sizeof(*tree), plan->cpus,
@@ -67,23 +84,46 @@ int boot_describe_machine(const struct guest_memory *memory, const struct boot_p
     if (length < 0)
         return -1;
     *tree = (struct setup_data){.type = SETUP_DTB, .len = (uint32_t)length};
+    params->hdr.setup_data = LAYOUT_DEVICE_TREE;
+    return 0;
+}
 
+static void write_acpi(struct boot_params *params, const struct guest_memory *memory,
+                       const struct boot_plan *plan)
+{
+    AUTO_BUFFER struct buffer tables = {0};
+    acpi_build(&tables, plan->cpus, plan->slots, plan->slot_count);
+    memcpy(guest_memory_at(memory, LAYOUT_ACPI, tables.length), tables.data, tables.length);
+    params->acpi_rsdp_addr = LAYOUT_ACPI;
+}
+
+static struct setup_header header_for(const struct loaded_kernel *kernel)
+{
+    struct setup_header header = kernel->header;
+    if (header.header != BZIMAGE_MAGIC)
+        header =
+            (struct setup_header){.boot_flag = 0xaa55, .header = BZIMAGE_MAGIC, .version = 0x020f};
+    header.type_of_loader = LOADER_UNREGISTERED;
+    header.cmd_line_ptr = LAYOUT_COMMAND_LINE;
+    header.ramdisk_image = (uint32_t)kernel->initramfs;
+    header.ramdisk_size = (uint32_t)kernel->initramfs_size;
+    header.setup_data = 0;
+    return header;
+}
+
+int boot_describe_machine(const struct guest_memory *memory, const struct boot_plan *plan,
+                          struct error *err)
+{
+    bool has_acpi = plan->description != VMM_DEVICE_TREE;
     snprintf(guest_memory_at(memory, LAYOUT_COMMAND_LINE, COMMAND_LINE_SIZE), COMMAND_LINE_SIZE,
-             "%s %s", command_line, plan->extra_command_line);
+             "%s%s %s", command_line, has_acpi ? stock_command_line : "", plan->extra_command_line);
 
     struct boot_params *params = guest_memory_at(memory, LAYOUT_BOOT_PARAMS, sizeof(*params));
-    params->hdr = (struct setup_header){
-        .boot_flag = 0xaa55,
-        .header = 0x53726448, /* "HdrS" */
-        .version = 0x020f,
-        .type_of_loader = LOADER_UNREGISTERED,
-        .cmd_line_ptr = LAYOUT_COMMAND_LINE,
-        .ramdisk_image = (uint32_t)plan->kernel.initramfs,
-        .ramdisk_size = (uint32_t)plan->kernel.initramfs_size,
-        .setup_data = LAYOUT_DEVICE_TREE,
-    };
+    params->hdr = header_for(&plan->kernel);
     describe_memory(params, memory);
-    return 0;
+    if (has_acpi)
+        write_acpi(params, memory, plan);
+    return plan->description == VMM_ACPI ? 0 : write_device_tree(params, memory, plan, err);
 }
 
 int boot_prepare_cpu(int vcpu, const struct cpuid *cpuid, struct error *err)

@@ -4,16 +4,18 @@
 #include "devices/bus.h"
 #include "vmm/kvm/loader.h"
 #include "vmm/kvm/x86/cpuid.h"
+#include "vmm/protocol/vmm_messages.h"
 
 struct boot_plan {
     struct loaded_kernel kernel;
     const char *extra_command_line;
+    enum vmm_description description;
     uint32_t cpus;
     const struct bus_slot *slots;
     size_t slot_count;
 };
 
-/* Writes the command line, the memory map and the device tree. */
+/* Writes the command line, the memory map and the description that the plan asks for. */
 int boot_describe_machine(const struct guest_memory *memory, const struct boot_plan *plan,
                           struct error *err);
 

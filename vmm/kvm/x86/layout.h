@@ -16,6 +16,7 @@
  * as reserved, Linux would not let the generation id's driver claim it. */
 #define LAYOUT_RESERVED 0xa0000ULL
 #define LAYOUT_VMGENID LAYOUT_RESERVED
+#define LAYOUT_ACPI 0xe0000ULL /* where a kernel searches for the tables */
 #define LAYOUT_RESERVED_END MIB
 
 /* No RAM: the virtio windows, the interrupt controllers, and three pages for KVM on Intel. */
