@@ -58,12 +58,19 @@ foreach name, program : programs
     install: name not in guest_programs, install_dir: programs_folder)}
 endforeach
 
-custom_target('initramfs', output: 'initramfs.cpio', build_by_default: true,
+initramfs = custom_target('initramfs', output: 'initramfs.cpio', build_by_default: true,
   input: [built['carrel-init'], built['carrel-page']],
   command: [files('guest/make-initramfs'), '@OUTPUT@', '@INPUT@'],
   install: true, install_dir: programs_folder)
 
 subdir('tools/package')
+
+# What a session needs, without the tests and the benchmark.
+needed = [initramfs]
+foreach name, program : built
+  needed += program
+endforeach
+alias_target('programs', needed)
 
 if get_option('tests')
   subdir('tests')

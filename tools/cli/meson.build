@@ -10,6 +10,7 @@ programs += {'carrel': {
     'doctor.c',
     'exec.c',
     'guest_command.c',
+    'kernel.c',
     'help.c',
     'life.c',
     'list.c',

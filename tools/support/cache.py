@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .common import say
+from .common import BUILD, run, say
 
 
 def directory() -> Path:
@@ -63,3 +63,32 @@ def entry(name: str, make: Callable[[Path], None]) -> Path:
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
     return path
+
+
+def link(path: Path, target: Path) -> None:
+    if path.is_symlink() and path.readlink() == target:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fresh = path.with_name(f".{path.name}.{os.getpid()}")
+    fresh.symlink_to(target)
+    fresh.replace(path)
+
+
+def place(made: Path, path: Path, keep_old: bool = False) -> None:
+    """Puts an entry among the assets. A checkout links to it. An installed Carrel must outlast the
+    cache, which people clear, so it links to a copy that lies beside the link. The copies of
+    earlier entries go, unless `keep_old`."""
+    if path.is_relative_to(BUILD):
+        link(path, made)
+        return
+    copies = path.with_name(f".{path.name}.copies")
+    copies.mkdir(parents=True, exist_ok=True)
+    with locked(path):
+        if not (copies / made.name).exists():
+            run("rm", "-rf", copies / "partial")
+            run("cp", "--recursive", "--reflink=auto", made, copies / "partial")
+            os.sync()
+            (copies / "partial").rename(copies / made.name)
+        link(path, Path(copies.name, made.name))
+        if not keep_old:
+            run("rm", "-rf", *(old for old in copies.iterdir() if old.name != made.name))

@@ -3,51 +3,22 @@
 import os
 import shutil
 import sys
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from . import cache, debian
+from . import cache, debian, kernels
 from .common import ASSETS, BUILD, CHECKOUT, run, run_script, say
 from .lab import boot_files
+from .progress import progress
 
-KERNEL_SOURCE = "linux-source-6.12"
-KERNEL_RECIPE = CHECKOUT / "guest-kernel-config"
 IMAGE_RECIPES = CHECKOUT / "tools/images"
 # The packages of each environment, and the programs that the tests take from it.
 CONDA_ENVIRONMENTS = [
     (["llama.cpp=*=cpu*", "seaweedfs"], ["llama-server", "weed"]),
     (["nomad=1.11.3"], ["nomad"]),
 ]
-PROGRESS_SECONDS = 30
-
-
-@contextmanager
-def progress(doing: str) -> Iterator[None]:
-    """Says what is being done, and then every so often that it still is."""
-    start, done = time.monotonic(), threading.Event()
-
-    def report() -> None:
-        while not done.wait(PROGRESS_SECONDS):
-            say(f"  still at it after {time.monotonic() - start:.0f} s")
-
-    say(doing)
-    threading.Thread(target=report, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
-
-
-def link(path: Path, target: Path) -> None:
-    if path.is_symlink() and path.readlink() == target:
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    fresh = path.with_name(f".{path.name}.{os.getpid()}")
-    fresh.symlink_to(target)
-    fresh.replace(path)
 
 
 def configure(folder: Path, *options: str) -> None:
@@ -55,26 +26,13 @@ def configure(folder: Path, *options: str) -> None:
         run("meson", "setup", *options, folder, CHECKOUT)
 
 
-def build_carrel() -> None:
+def build_carrel(target: str) -> None:
     BUILD.mkdir(exist_ok=True)
     with cache.locked(BUILD / "carrel"):
         configure(BUILD)
-        if "no work to do" not in run("ninja", "-C", BUILD, "-n"):
+        if "no work to do" not in run("ninja", "-C", BUILD, "-n", target):
             with progress("building Carrel"):
-                run("ninja", "-C", BUILD)
-
-
-def kernel() -> Path:
-    def make(output: Path) -> None:
-        with progress("building the guest kernel, which takes 5 to 10 minutes on two cores"):
-            debian.unpack(KERNEL_SOURCE, output.parent / "source")
-            run(KERNEL_RECIPE / "build", output.parent / f"source/usr/src/{KERNEL_SOURCE}.tar.xz",
-                output)
-
-    key = cache.digest(*debian.versions([KERNEL_SOURCE]),
-                       *cache.significant_lines(KERNEL_RECIPE / "build"),
-                       *sorted(cache.significant_lines(KERNEL_RECIPE / "options")))
-    return cache.entry(f"vmlinux-{key}", make)
+                run("ninja", "-C", BUILD, target)
 
 
 def image(name: str) -> Path:
@@ -106,22 +64,58 @@ def link_conda_programs(packages: list[str], programs: list[str]) -> None:
             complete.touch()
     # Only these: the environment's own openssl and curl must not hide the system's.
     for program in programs:
-        link(BUILD / "conda/bin" / program, prefix / "bin" / program)
+        cache.link(BUILD / "conda/bin" / program, prefix / "bin" / program)
+
+
+def install_image(name: str) -> None:
+    cache.place(image(name), ASSETS / "images" / f"{name}.erofs", keep_old=True)
+
+
+def install_sample_kernel() -> None:
+    """Debian's default kernel as a host has it installed, for the tests of `--kernel`."""
+    def make(output: Path) -> None:
+        with progress(f"fetching {package}"):
+            debian.unpack(package, output)
+            (tree,) = output.glob("**/lib/modules/*")
+            run("depmod", "--basedir", tree.parents[2], tree.name)
+
+    package = debian.unsigned_kernel("linux-image-cloud-amd64")
+    cache.link(BUILD / "sample-kernel", cache.entry(package, make))
+
+
+def install_conda_programs() -> None:
+    for packages, programs in CONDA_ENVIRONMENTS:
+        link_conda_programs(packages, programs)
+
+
+def side_by_side(steps: list[Callable[[], object]]) -> None:
+    """While one step waits for a download, the others have the processor."""
+    with ThreadPoolExecutor(len(steps)) as pool:
+        for outcome in [pool.submit(step) for step in steps]:
+            outcome.result()
 
 
 def main() -> int:
     for_tests = "--tests" in sys.argv
+    quick = "--quick" in sys.argv
+    steps: list[Callable[[], object]] = []
     if "assets" not in sys.argv:
-        build_carrel()
-    for name in ["base", "browser"] + (["clients"] if for_tests else []):
-        link(ASSETS / "images" / f"{name}.erofs", image(name))
-    link(ASSETS / "vmlinux", kernel())
-    boot_files.kernel_and_initramfs()
+        steps.append(partial(build_carrel, "programs" if quick else "all"))
+    steps += [partial(install_image, name)
+              for name in ["base", "browser"] + (["clients"] if for_tests else [])]
+    # Where there is a /dev/kvm that turns out not to work, tools/lab fetches these itself.
+    if not quick or not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        steps.append(boot_files.kernel_and_initramfs)
+    if quick:
+        steps.append(kernels.install_without_compiling)
+    else:
+        # The lab has no network, so the benchmark's peer has to be here before it starts.
+        steps.append(partial(run, CHECKOUT / "tools/bench/run", "--fetch"))
     if for_tests:
-        for packages, programs in CONDA_ENVIRONMENTS:
-            link_conda_programs(packages, programs)
-    # The lab has no network, so the benchmark's peer has to be here before it starts.
-    run(CHECKOUT / "tools/bench/run", "--fetch")
+        steps += [kernels.install_stock, install_sample_kernel, install_conda_programs]
+    side_by_side(steps)
+    if not quick:  # Last, so that any other step's failure shows without this wait.
+        kernels.install_tuned()
     return 0
 
 

@@ -8,7 +8,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from . import cache
+from . import cache, kernels
 from .common import ASSETS, BUILD, run
 
 NAME = "browser-ready"
@@ -36,7 +36,8 @@ def code_of(program: str) -> bytes:
 def kept_path() -> Path:
     """Named for everything that is in the template or that wrote it. The assets are links to
     files that are named by a hash already."""
-    assets = [(ASSETS / name).resolve().name for name in ("vmlinux", "images/browser.erofs")]
+    kernel = kernels.STOCK.parent if kernels.default() == kernels.STOCK else kernels.TUNED
+    assets = [path.resolve().name for path in (kernel, ASSETS / "images/browser.erofs")]
     built = [code_of(program) for program in ("carrel-init", "carrel-page", "carrel-vmm")]
     key = cache.digest(*assets, *built, os.environ.get("CARREL_LAB_CPU", ""))
     return Path(os.environ["CARREL_KEEP"], f"{NAME}-{key}")

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from ..common import Failure, run_script, say
-from ..setup import progress
+from ..progress import progress
 from . import end_to_end, lint, unit
 from .tally import Tally
 

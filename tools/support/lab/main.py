@@ -18,7 +18,7 @@ import subprocess
 import sys
 from typing import NoReturn
 
-from .. import cache
+from .. import cache, kernels
 from ..common import ASSETS, BUILD, CHECKOUT, Failure
 from . import emulator
 
@@ -35,8 +35,8 @@ def kvm_works() -> bool:
 
 
 def set_up_once() -> None:
-    if not (ASSETS / "vmlinux").exists():
-        if subprocess.run([CHECKOUT / "tools/setup"], stdin=subprocess.DEVNULL,
+    if not all(path.exists() for path in (kernels.default(), ASSETS / "images/browser.erofs")):
+        if subprocess.run([CHECKOUT / "tools/setup", "--quick"], stdin=subprocess.DEVNULL,
                           stdout=sys.stderr).returncode != 0:
             raise Failure("tools/setup failed")
 
