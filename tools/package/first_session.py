@@ -88,7 +88,8 @@ def main(prefix: Path) -> int:
         os.chdir(folder)
         cleanup.callback(stop_what_is_left)
         terminal = Terminal(cleanup)
-        for command, shown in task if json.loads(ask("snapshot", "ls", "--json")) else template + task:
+        has_template = json.loads(ask("snapshot", "ls", "--json"))
+        for command, shown in task if has_template else template + task:
             terminal.type(command, shown)
     return 1 if terminal.differences else 0
 

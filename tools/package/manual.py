@@ -42,7 +42,8 @@ def summary_of(group: str, commands: list[Table]) -> str:
 
 def group_page(group: str, commands: list[Table], tables: Table) -> Iterator[str]:
     yield f'.TH CARREL\\-{group.upper()} 1 "" "Carrel {tables["version"]}" "Carrel Manual"'
-    yield from [".nh", ".ad l", ".SH NAME", rf"carrel\-{group} \- " + text(summary_of(group, commands))]
+    yield from [".nh", ".ad l", ".SH NAME"]
+    yield text(f"carrel-{group} - {summary_of(group, commands)}")
     yield ".SH SYNOPSIS"
     yield "\n.br\n".join(rf"\fBcarrel {command['name']}\fR {text(command['usage'])}".rstrip()
                          for command in commands)

@@ -11,6 +11,7 @@ install_symlink('carrel', install_dir: get_option('bindir'),
 script_folders = {
   'guest-kernel-config': [],
   'tools/images': [],
+  'tools/nomad': ['agents.py', 'cluster', 'local.py', 'sizes', 'sizing.py', 'try_out.py'],
   'tools/support': ['checks', 'demo', 'lab', 'packages', 'seaweed.py', 'setup.py', 'test-packages',
     'warm.py'],
 }

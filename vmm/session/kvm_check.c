@@ -16,10 +16,16 @@
 /* The host's boot id on a line, then why KVM is of no use, or nothing if it works. */
 #define VERDICT_FILE "kvm-verdict"
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
-#define ADVICE "; tools/lab runs a command where KVM works"
 
 #define CPUID_VMX (1U << 5)
 #define CPUID_SVM (1U << 2)
+
+static const char *advice(void)
+{
+    return install_is_checkout()
+               ? "tools/lab runs a command where KVM works"
+               : "turn on virtualization in the firmware or, in a VM, nested virtualization";
+}
 
 static int open_device(struct error *err)
 {
@@ -30,9 +36,12 @@ static int open_device(struct error *err)
     if (fd >= 0)
         return fd;
     if (errno == ENOENT)
-        return error_set(err, "this host has no %s" ADVICE, path);
+        return error_set(err, "this host has no %s; %s", path, advice());
     if (errno == EACCES)
-        return error_set(err, "this user may not open %s; join the group that owns it", path);
+        return error_set(
+            err,
+            "this user may not open %s; join the group that owns it, usually kvm, and log in again",
+            path);
     return error_errno(err, "cannot open %s", path);
 }
 
@@ -75,8 +84,8 @@ static int judge(const struct buffer *fault, struct error *err)
 {
     if (fault->length == 0)
         return 0;
-    return error_set(err, "this host's KVM cannot run Linux: %.*s" ADVICE, (int)fault->length,
-                     (const char *)fault->data);
+    return error_set(err, "this host's KVM cannot run Linux: %.*s; %s", (int)fault->length,
+                     (const char *)fault->data, advice());
 }
 
 static bool processor_virtualizes(void)

@@ -13,8 +13,9 @@ SCRIPTS = CHECKOUT / "tools/package/completion"
 
 @pytest.fixture
 def stocked(carrel):
-    for path in ["default/sessions/shop/x", "default/snapshots/browser-ready", "default/volumes/data",
-                 "default/images/mine.erofs", "acme/sessions/theirs/x", "default/sessions/$(x)/x"]:
+    for path in ["default/sessions/shop/x", "default/snapshots/browser-ready",
+                 "default/volumes/data", "default/images/mine.erofs", "acme/sessions/theirs/x",
+                 "default/sessions/$(x)/x"]:
         (carrel.home / "tenants" / path).parent.mkdir(parents=True, exist_ok=True)
         (carrel.home / "tenants" / path).touch()
     (carrel.folder / "job.json").touch()
@@ -80,7 +81,8 @@ TYPED = {
 
 @pytest.mark.parametrize("shell, loading", [
     ("bash --norc -i", f"source {shlex.quote(str(SCRIPTS))}/carrel.bash"),
-    ("zsh -f -i", f"bindkey -e; fpath+=({shlex.quote(str(SCRIPTS))}); autoload compinit; compinit -uD"),
+    ("zsh -f -i", f"bindkey -e; fpath+=({shlex.quote(str(SCRIPTS))}); autoload compinit; "
+                  "compinit -uD"),
 ], ids=["bash", "zsh"])
 def test_tab_completes(stocked, shell, loading):
     with Screen() as screen:
@@ -99,6 +101,7 @@ def test_tab_completes(stocked, shell, loading):
 
 def test_fish_completes(stocked):
     script = "source $argv[1]; for line in $argv[2..]; complete -C \"carrel $line\"; end"
-    lines = subprocess.check_output(["fish", "--no-config", "-c", script, SCRIPTS / "carrel.fish", *TYPED],
-                                    env=stocked.env, cwd=stocked.folder, text=True).splitlines()
-    assert [line.split("\t")[0] for line in lines] == [whole.split()[-1] for whole in TYPED.values()]
+    fish = ["fish", "--no-config", "-c", script, SCRIPTS / "carrel.fish", *TYPED]
+    output = subprocess.check_output(fish, env=stocked.env, cwd=stocked.folder, text=True)
+    words = [line.split("\t")[0] for line in output.splitlines()]
+    assert words == [whole.split()[-1] for whole in TYPED.values()]

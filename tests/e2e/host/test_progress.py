@@ -1,4 +1,4 @@
-"""Long work shows a bar on a terminal, and plain lines elsewhere. tests/base/progress.c has the forms."""
+"""Long work shows a bar on a terminal, and plain lines elsewhere."""
 
 import os
 import random

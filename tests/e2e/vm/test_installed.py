@@ -1,5 +1,5 @@
-"""An installed Carrel, for a user who is not root and sees no checkout. tools/package/check does the
-same from the package and from a clone, with a kernel and images that the user makes."""
+"""An installed Carrel, for a user who is not root and sees no checkout. tools/package/check does
+the same from the package and from a clone, with a kernel and images that the user makes."""
 
 import os
 import shutil
