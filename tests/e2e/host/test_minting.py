@@ -79,6 +79,18 @@ def test_a_command_may_leave_an_agent_holding_its_output(carrel):
     assert "credential.minted" in events(session)
 
 
+@pytest.mark.parametrize("then", [f"echo {SECRET}", "sleep 600"], ids=["finished", "under way"])
+def test_a_daemon_that_a_command_left_does_not_outlive_kill_9(carrel, tmp_path, then):
+    script = f'setsid -f sh -c \'sleep 600 & touch "$0"; wait\' "$0"; {then}'
+    spec = carrel.write_spec(spec_with(command=shell(script, tmp_path / "started")))
+    run = carrel.spawn("run", "--spec", spec, "--ready-fd", 1, start_new_session=True)
+    wait_until((tmp_path / "started").exists, "the daemon runs")
+    assert SECRET not in then or run.stdout.readline()
+    assert len(carrel.processes()) >= 3
+    os.killpg(run.pid, signal.SIGKILL)
+    wait_until(lambda: not carrel.processes(), "the daemon and its child have ended")
+
+
 def test_a_credential_that_cannot_be_renewed_expires_and_comes_back(carrel, tmp_path):
     token = tmp_path / "token"
     token.write_bytes(b"\xef\xbb\xbf" + SECRET.encode() + b"\r\n")

@@ -2,6 +2,7 @@ session_sources += files(
   'card.c',
   'events.c',
   'gateway.c',
+  'keeper.c',
   'key.c',
   'mint.c',
   'part.c',

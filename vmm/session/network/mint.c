@@ -1,13 +1,13 @@
 #include "vmm/session/network/mint.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "vmm/protocol/egress/credentials.h"
+#include "vmm/session/network/keeper.h"
 
 /* Reading stops here, with enough for secret_check() to say that it is too long. */
 #define MOST_READ (2 * SECRET_MAX_SIZE)
@@ -16,7 +16,8 @@ struct mint {
     const json_t *source;
     void (*done)(void *context, const struct minted *result);
     void *context;
-    struct child *child;
+    int keeper; /* until the command has ended; else -1 */
+    struct watch *keeper_watch;
     int fd; /* the file, or the command's output */
     struct watch *watch;
     struct timer *deadline, *conclusion;
@@ -48,6 +49,13 @@ static void stop_reading(struct mint *mint)
     watch_free(mint->watch);
     mint->watch = NULL;
     fd_close(&mint->fd);
+}
+
+static void leave_keeper(struct mint *mint)
+{
+    watch_free(mint->keeper_watch);
+    mint->keeper_watch = NULL;
+    fd_close(&mint->keeper);
 }
 
 static void on_conclusion(void *context)
@@ -87,28 +95,27 @@ static void on_readable(void *context, UNUSED uint32_t events)
         return;
     if (mint->secret.length == MOST_READ)
         conclude(mint, error_set(&mint->failure, "it is longer than %llu bytes", SECRET_MAX_SIZE));
-    else if (mint->child)
+    else if (mint->keeper >= 0)
         stop_reading(mint);
     else
         conclude(mint, 0);
 }
 
 /* Not the end of its output: an agent that the command leaves running may hold the pipe. */
-static void on_exited(void *context, int status)
+static void on_exited(void *context, UNUSED uint32_t events)
 {
     struct mint *mint = context;
-    char end[64];
-    process_describe_end(status, end, sizeof(end));
     read_available(mint);
     if (!mint->failed)
-        conclude(mint, status ? error_set(&mint->failure, "'%s' %s", program(mint), end) : 0);
+        conclude(mint, keeper_outcome(mint->keeper, &mint->failure));
+    leave_keeper(mint);
 }
 
 static void on_deadline(void *context)
 {
     struct mint *mint = context;
     conclude(mint, error_set(&mint->failure, "'%s' did not finish within %llu s",
-                             mint->child ? program(mint) : source_text(mint, "file"),
+                             mint->keeper >= 0 ? program(mint) : source_text(mint, "file"),
                              (unsigned long long)clock_scaled(MINT_TIMEOUT_MS) / 1000));
 }
 
@@ -155,8 +162,11 @@ static int start_command(struct mint *mint, struct tree *tree, const char *sessi
                                 .envp = envp,
                                 .fds = (int[]){-1, output, -1},
                                 .fd_count = 3};
-    mint->child = child_spawn(&tree->children, &plan, on_exited, mint, &mint->failure);
-    return mint->child ? 0 : -1;
+    mint->keeper = keeper_start(&plan, &mint->failure);
+    if (mint->keeper < 0)
+        return -1;
+    mint->keeper_watch = watch_new(tree->loop, mint->keeper, EPOLLIN, on_exited, mint);
+    return 0;
 }
 
 /* It may be a named pipe. */
@@ -182,6 +192,7 @@ struct mint *mint_start(struct tree *tree, const json_t *source, const char *ses
     *mint = (struct mint){.source = source,
                           .done = done,
                           .context = context,
+                          .keeper = -1,
                           .fd = -1,
                           .deadline = timer_new(tree->loop, on_deadline, mint),
                           .conclusion = timer_new(tree->loop, on_conclusion, mint)};
@@ -204,9 +215,7 @@ void mint_free(struct mint *mint)
 {
     if (!mint)
         return;
-    if (mint->child && child_pid(mint->child))
-        kill(-child_pid(mint->child), SIGKILL);
-    child_release(mint->child);
+    leave_keeper(mint);
     stop_reading(mint);
     timer_free(mint->deadline);
     timer_free(mint->conclusion);

@@ -16,7 +16,7 @@ struct minted {
 /* `done` is called once, from the loop, and has to free the mint before it starts another. */
 struct mint *mint_start(struct tree *tree, const json_t *source, const char *session_id,
                         void (*done)(void *context, const struct minted *result), void *context);
-/* Ends a command that still runs, with its process group. Accepts NULL. */
+/* Ends a command that still runs, with all that it started. Accepts NULL. */
 void mint_free(struct mint *mint);
 
 /* buffer_free(), leaving no copy behind. */
