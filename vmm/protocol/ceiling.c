@@ -26,6 +26,7 @@ static const struct bound bounds[] = {
     {"limits", "processes", FIELD_NUMBER},
     {"limits", "disk_rate", FIELD_SIZE},
     {"limits", "network_rate", FIELD_SIZE},
+    {"limits", "audit_log", FIELD_SIZE},
     {"egress_limits", "connections", FIELD_NUMBER},
     {"egress_limits", "connections_per_second", FIELD_NUMBER},
     {"egress_limits", "requests_per_second", FIELD_NUMBER},

@@ -67,6 +67,7 @@ static const struct field limit_fields[] = {
     {.key = "processes", .kind = FIELD_INTEGER, .min = 8, .max = 1 << 22},
     {.key = "disk_rate", .kind = FIELD_SIZE},
     {.key = "network_rate", .kind = FIELD_SIZE},
+    {.key = "audit_log", .kind = FIELD_SIZE},
     {.key = "required", .kind = FIELD_BOOL},
     {0},
 };
@@ -117,7 +118,10 @@ static int check_limits(json_t *limits, struct error *err)
     static const struct {
         const char *key;
         uint64_t least;
-    } sizes[] = {{"memory", 16 * MIB}, {"disk_rate", 64 * KIB}, {"network_rate", KIB}};
+    } sizes[] = {{"memory", 16 * MIB},
+                 {"disk_rate", 64 * KIB},
+                 {"network_rate", KIB},
+                 {"audit_log", 64 * KIB}};
     if (!limits)
         return 0;
     if (fields_check(limits, "limits", limit_fields, err))

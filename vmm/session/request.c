@@ -47,6 +47,20 @@ void request_fail(struct request *request, const struct error *why)
     finish(request, NULL, RPC_FAILED, request->from_agent ? "unavailable" : why->text);
 }
 
+void request_on_hang_up(struct request *request, void (*cancel)(void *context), void *context)
+{
+    struct rpc_call *call = request->call;
+    if (call && (call->wants_answer || request->from_agent)) {
+        call->abandoned = cancel;
+        call->context = context;
+    }
+}
+
+static void drop(void *request)
+{
+    request_reply(request, json_null());
+}
+
 static const struct method *find_method(const char *name, unsigned socket)
 {
     for (const struct part *const *part = parts; *part; part++) {
@@ -73,6 +87,7 @@ static void submit(struct request *request)
         request_fail(request, &err);
     } else {
         request->waiting = true;
+        request_on_hang_up(request, drop, request);
         timer_start(session->proceed, 0);
     }
 }
@@ -99,6 +114,7 @@ void requests_proceed(struct session *session)
         if (session->state == SESSION_RUNNING ||
             (session->state == SESSION_PAUSED && (request->method->flags & METHOD_VM))) {
             request->waiting = false;
+            request_on_hang_up(request, NULL, NULL);
             request->method->run(request);
         } else {
             session_wake(session);

@@ -46,6 +46,10 @@ void request_refuse(struct request *request, enum rpc_code code, const char *for
 /* For any other cause: the operator gets it, and an agent gets fixed words while it is logged. */
 void request_fail(struct request *request, const struct error *why);
 
+/* Has `cancel` called if the caller's connection closes first, which must answer the request or see
+ * to it that it is answered. An operator's notification is left to run: nobody waits for that. */
+void request_on_hang_up(struct request *request, void (*cancel)(void *context), void *context);
+
 /* Calls a control method from inside the supervisor, releasing `params` (or NULL). `answered` gets
  * a result or a failure, perhaps before this returns. */
 void request_internally(struct session *session, const char *method, json_t *params,

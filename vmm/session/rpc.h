@@ -26,7 +26,8 @@ struct rpc_call {
     json_t *params;       /* always an object */
     int fds[RPC_MAX_FDS]; /* sent with the line; closed with the call unless taken */
     size_t fd_count;
-    uint64_t client; /* the same for calls on one connection */
+    uint64_t client;   /* the same for calls on one connection */
+    bool wants_answer; /* else it is a notification */
     bool client_gone;
     /* May be set by the handler: called if the client goes away first. Still answer the call. */
     void (*abandoned)(void *context);
@@ -37,6 +38,11 @@ struct rpc_call {
 struct rpc_server *rpc_listen(struct loop *loop, const char *path, size_t max_clients,
                               void (*handle)(void *context, struct rpc_call *call), void *context,
                               struct error *err);
+/* For clients that may be hostile: they can send no descriptors, and when their lines, calls and
+ * unread answers together take over `max_bytes` of memory, the one with the most is cut off. */
+void rpc_distrust(struct rpc_server *server, size_t max_bytes);
+/* Sets a descriptor aside, so that one client can connect when the process has no other. */
+void rpc_keep_spare(struct rpc_server *server);
 /* Gives answers a moment to leave. Calls still outstanding stay valid. Accepts NULL. */
 void rpc_server_free(struct rpc_server *server);
 

@@ -14,6 +14,8 @@
 
 #define MAX_CONTROL_CLIENTS 512
 #define MAX_AGENT_CLIENTS 64
+#define MAX_AGENT_MEMORY (64 * MIB)
+#define DEFAULT_AUDIT_LIMIT GIB
 
 /* The log is made by its first record, so a start that is refused leaves none. */
 static int open_audit(struct session *session, struct error *err)
@@ -23,13 +25,36 @@ static int open_audit(struct session *session, struct error *err)
         return 0;
     AUTO_CLOSE int directory = store_directory(store, STORE_AUDIT, err);
     session->audit = directory < 0 ? NULL : audit_open(directory, store->tenant, session->id, err);
-    return session->audit ? 0 : -1;
+    if (!session->audit)
+        return -1;
+    audit_set_limit(session->audit,
+                    field_size(json_object_get(session->tree->spec.document, "limits"), "audit_log",
+                               DEFAULT_AUDIT_LIMIT));
+    return 0;
+}
+
+/* What a guest or a planner can bring about without end stops at the limit. All else goes on, so
+ * the operator can still look into the session and save it. */
+static int check_audit_room(struct session *session, const char *event, struct error *err)
+{
+    static const char *const rationed[] = {
+        "ask",  "budget.charge", "credential.used", "egress.allowed", "egress.request",
+        "page", "vsock.allowed"};
+    for (size_t i = 0; audit_is_full(session->audit) && i < COUNT_OF(rationed); i++) {
+        if (strcmp(event, rationed[i]) == 0) {
+            audit_denial(session->audit, "audit.full", NULL);
+            return error_set(err, "the audit log of '%s' has reached limits.audit_log",
+                             session->id);
+        }
+    }
+    return 0;
 }
 
 int session_record(struct session *session, const char *event, json_t *details, struct error *err)
 {
     AUTO_JSON json_t *owned = details;
-    if (open_audit(session, err) || audit_record(session->audit, event, json_incref(owned), err))
+    if (open_audit(session, err) || check_audit_room(session, event, err) ||
+        audit_record(session->audit, event, json_incref(owned), err))
         return -1;
     events_emit(session->tree, session, event, owned);
     return 0;
@@ -185,6 +210,8 @@ static int furnish(struct session *session, struct session *parent, struct error
         !(session->agent =
               listen_at(session, AGENT_SOCKET, MAX_AGENT_CLIENTS, request_from_agent, err)))
         return -1;
+    rpc_keep_spare(session->control);
+    rpc_distrust(session->agent, MAX_AGENT_MEMORY);
     for (const struct part *const *part = parts; *part; part++) {
         if ((*part)->create && (*part)->create(session, parent, err))
             return -1;

@@ -110,6 +110,9 @@ static int helper_start(struct tree *tree, struct error *err)
 static int helper_ask(struct consultation *consultation, struct buffer *request, struct error *err)
 {
     struct tree *tree = consultation->plan.session->tree;
+    /* Questions that are cancelled never reach their deadline, but they stay in its queue. */
+    if (tree->ask->channel && channel_queued(tree->ask->channel) > CONSULTATIONS_MAX_HELD)
+        helper_hung(tree);
     if (!tree->ask->channel && helper_start(tree, err))
         return -1;
     channel_send_data(tree->ask->channel, QMODEL_ASK, consultation->id, request->data,

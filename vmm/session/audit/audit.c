@@ -22,6 +22,7 @@ struct audit {
     char *tenant, *session;
     struct record_link last;
     off_t torn_at; /* where a failed write left bytes that are still to be removed, or -1 */
+    uint64_t written, limit;
     struct denial_window window;
     json_t *counted; /* event: how many of its denials are not yet in the log */
 };
@@ -61,6 +62,7 @@ static int append_record(struct audit *audit, const char *event, json_t *details
     if (append_whole(audit, &line))
         return error_errno(err, "cannot write the audit log of '%s'", audit->session);
     audit->last = link;
+    audit->written += line.length;
     return 0;
 }
 
@@ -104,6 +106,16 @@ static bool window_admits(struct denial_window *window, const char *event, const
     return true;
 }
 
+void audit_set_limit(struct audit *audit, uint64_t bytes)
+{
+    audit->limit = bytes;
+}
+
+bool audit_is_full(const struct audit *audit)
+{
+    return audit->written >= audit->limit;
+}
+
 uint32_t audit_denial_count(const json_t *details)
 {
     int64_t count = json_integer_at(details, "count", 1);
@@ -114,7 +126,7 @@ void audit_denial(struct audit *audit, const char *event, json_t *details)
 {
     AUTO_JSON json_t *owned = details;
     struct error ignored;
-    if (window_admits(&audit->window, event, owned) &&
+    if (!audit_is_full(audit) && window_admits(&audit->window, event, owned) &&
         append_record(audit, event, owned, &ignored) == 0)
         return;
     int64_t so_far = MIN(json_integer_at(audit->counted, event, 0), INT64_MAX / 2);
@@ -201,6 +213,7 @@ struct audit *audit_open(int directory, const char *tenant, const char *session,
                             .session = alloc_text(session),
                             .last = record_origin(),
                             .torn_at = -1,
+                            .limit = UINT64_MAX,
                             .counted = json_object()};
     AUTO_FREE char *name = alloc_format("%s.jsonl", session);
     if (open_file(audit, directory, name, err)) {

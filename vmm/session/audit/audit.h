@@ -33,6 +33,11 @@ int audit_flush(struct audit *audit, struct error *err);
 /* How many denials `details` stands for: its "count", or 1. */
 uint32_t audit_denial_count(const json_t *details);
 
+/* Once it has written this many bytes since it was opened, it is full: every denial is only
+ * counted. Other records are the caller's to hold back. There is no limit until one is set. */
+void audit_set_limit(struct audit *audit, uint64_t bytes);
+bool audit_is_full(const struct audit *audit);
+
 /* Flushes, and waits for the disk. */
 int audit_sync(struct audit *audit, struct error *err);
 
