@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -26,7 +27,7 @@ static int place_descriptors(const struct process_plan *plan)
     int moved[MAX_FDS];
     for (size_t i = 0; i < plan->fd_count; i++) {
         int source = plan->fds[i] >= 0 ? plan->fds[i] : open("/dev/null", O_RDWR | O_CLOEXEC);
-        moved[i] = source < 0 ? -1 : fcntl(source, F_DUPFD_CLOEXEC, MAX_FDS);
+        moved[i] = source < 0 ? -1 : fcntl(source, F_DUPFD_CLOEXEC, (int)plan->fd_count);
         if (moved[i] < 0)
             return -1;
     }
@@ -43,11 +44,21 @@ static int join_cgroup(const char *procs)
     return procs && (fd < 0 || write(fd, "0", 1) != 1) ? -1 : 0;
 }
 
+static int bound_tasks(void)
+{
+    struct rlimit tasks;
+    if (getrlimit(RLIMIT_NPROC, &tasks))
+        return -1;
+    tasks.rlim_cur = tasks.rlim_max = MIN(tasks.rlim_cur, PROCESS_MAX_TASKS);
+    return setrlimit(RLIMIT_NPROC, &tasks);
+}
+
 /* The system calls themselves: the C library's would change the parent's threads too. */
 static int become_user(uid_t user)
 {
-    return user && (syscall(SYS_setgroups, 0, NULL) || syscall(SYS_setresgid, user, user, user) ||
-                    syscall(SYS_setresuid, user, user, user));
+    return user &&
+           (bound_tasks() || syscall(SYS_setgroups, 0, NULL) ||
+            syscall(SYS_setresgid, user, user, user) || syscall(SYS_setresuid, user, user, user));
 }
 
 static void execute(const struct process_plan *plan, pid_t parent)

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* Threads and processes of one `user`, in all its trees. A filter cannot count a VMM's. */
+#define PROCESS_MAX_TASKS 32768
+
 struct process_plan {
     const char *path;   /* searched for in the caller's PATH unless it holds a slash */
     char *const *argv;  /* NULL: the path alone */

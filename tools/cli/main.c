@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -107,6 +108,7 @@ static void fill_standard_streams(void)
 int main(int argc, char **argv)
 {
     fill_standard_streams();
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is an error to report, like a full disk */
     const char *tenant = argc > 3 && strcmp(argv[1], "--tenant") == 0 ? argv[2] : NULL;
     char **words = argv + (tenant ? 3 : 1);
     if (argc < 2 || (*words[0] == '-' && asks_for_help(words[0]))) {

@@ -2,7 +2,20 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
+
+static void *allocate(size_t size)
+{
+    return alloc_resize(NULL, size, 1);
+}
+
+/* Short of memory, jansson would leave a member out of what it builds, and that could be a rule.
+ * This depends on no other start-up step, and no program that has JSON can forget it. */
+__attribute__((constructor)) static void end_when_memory_does(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
 
 json_t *json_parse(const void *data, size_t length, struct error *err)
 {

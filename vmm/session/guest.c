@@ -18,7 +18,8 @@ struct guest_link {
     struct session *session;
     struct channel *channel;
     struct timer *deadline;
-    bool booting, awake, closed;
+    bool booting, awake;
+    struct error loss; /* empty until the channel has closed */
     uint32_t volumes_mounted;
     step_done *done; /* of the command that is waiting for GUEST_DONE */
 };
@@ -33,9 +34,9 @@ static void fail(struct guest_link *link, const char *why)
 static void on_deadline(void *context)
 {
     struct guest_link *link = context;
-    fail(link, link->closed  ? "carrel-init in the guest has hung up"
-               : link->awake ? "the guest has stopped answering"
-                             : "the guest did not come up in time");
+    fail(link, link->loss.text[0] ? link->loss.text
+               : link->awake      ? "the guest has stopped answering"
+                                  : "the guest did not come up in time");
 }
 
 void guest_expect(struct session *session, bool booting)
@@ -123,6 +124,8 @@ static void take_done(struct guest_link *link, uint32_t code)
     link->done = NULL;
     timer_stop(link->deadline);
     error_set(&err, "the guest cannot mount or unmount a volume: %s", strerror((int)code));
+    if (code == ENODEV)
+        error_set(&err, "the guest's kernel has no driver for ext4, which volumes need");
     done(link->session, code ? &err : NULL);
 }
 
@@ -142,12 +145,14 @@ static void on_message(void *context, struct message *message)
 }
 
 /* Usually the VMM is ending too, and in a moment it gives the better reason. */
-static void on_closed(void *context, UNUSED const char *why)
+static void on_closed(void *context, const char *why)
 {
     struct guest_link *link = context;
     if (!link->awake)
         return; /* it gave up waiting for a busy host, and will connect again */
-    link->closed = true;
+    error_set(&link->loss, "carrel-init in the guest has hung up");
+    if (why)
+        error_set(&link->loss, "the link to carrel-init in the guest broke: %s", why);
     timer_start(link->deadline, clock_scaled(500));
 }
 

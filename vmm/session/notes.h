@@ -11,10 +11,14 @@ struct notes;
 struct notes *notes_new(struct loop *loop, struct error *err);
 void notes_free(struct notes *notes);
 
+/* Never waits for stderr: what that cannot take yet is held back, up to LOG_LIMIT. */
 void notes_add(struct notes *notes, const char *line, size_t length);
 /* Each line written to this descriptor becomes a note. */
 int notes_input(const struct notes *notes);
 const struct buffer *notes_text(const struct notes *notes);
+
+/* How the helper `name` ended, from its waitpid(2) status. If it chose to exit, with its reason. */
+void notes_explain_end(struct notes *notes, const char *name, int status, struct error *out);
 
 /* Appends to a log that keeps only its last LOG_LIMIT bytes. */
 void log_append(struct buffer *log, const void *data, size_t length);

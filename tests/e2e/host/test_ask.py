@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import random
 import signal
 import subprocess
 import threading
@@ -168,6 +169,22 @@ def test_the_helper_starts_on_first_need_and_again_after_a_fault(carrel):
     assert price(session) == {"status": "unavailable"}
     assert price(session)["status"] == "ok"
     assert "did not reply in time" in session.command("logs").text
+
+
+def test_a_helper_killed_among_questions_costs_only_those_under_way(carrel, serve):
+    def model(request):
+        if len(server.requests) in fatal:
+            os.kill(*helpers(carrel), signal.SIGKILL)
+        return completion(json.loads(request.body)["messages"][-1]["content"].split("$")[1].split()[0])
+
+    fatal = sorted(random.Random(1).sample(range(1, 61), 3))
+    server = serve({"*": model})
+    session = carrel.boot(spec=endpoint(server.port, concurrency=1))
+    assert price(session, each="row") == [
+        {"status": "unavailable"} if n + 1 in fatal else {"status": "ok", "value": float(f"{n}.1")}
+        for n in range(60)]
+    assert session.command("logs").text.count("carrel-qmodel ended before it replied") == 3
+    assert spent(session) == pytest.approx(60 * PRICE_BITS, abs=1e-3)
 
 
 def test_an_idle_session_has_no_helper_and_wakes_for_a_question(carrel):

@@ -1,11 +1,14 @@
 """Two hosts with separate state, and one real S3 server between them."""
 
 import os
+import random
+import signal
 import threading
 import uuid
 
 import pytest
 from harness import scaled, wait_until
+from harness.helpers import helpers
 from harness.s3 import ObjectStore
 from harness.standin import StandIn
 from store_relay import Relay
@@ -136,6 +139,35 @@ def test_a_failed_upload_keeps_the_local_copy(fleet, fault, suffix):
     wait_until(lambda: fleet.a("upload", "agent", status=None).status == 0, "it is uploaded")
     fleet.start(fleet.b)
     assert events(fleet.b)[-1] == "resume"
+
+
+def test_a_helper_killed_at_any_request_loses_nothing(fleet):
+    def kill_at(host, nth):
+        def fault(method, path):
+            requests.append(path)
+            if len(requests) == nth:
+                os.kill(*helpers(host, "carrel-store"), signal.SIGKILL)
+
+        requests = []
+        fleet.relay.fault = fault
+        return requests
+
+    session = fleet.start(fleet.a)
+    uploads = kill_at(fleet.a, None)
+    session.command("suspend")
+    downloads = kill_at(fleet.a, None)
+    session.command("resume")
+    chance = random.Random(1)
+    for added in range(1, 4):
+        session.command("budget", "--add", 1)
+        kill_at(fleet.a, chance.randint(1, len(uploads)))
+        assert "carrel-store" in session.command("suspend", status=1).error
+        fleet.a("upload", "agent")
+        kill_at(fleet.b, chance.randint(1, len(downloads)))
+        assert "carrel-store" in fleet.refused(fleet.b)
+        assert fleet.start(fleet.b).inspect()["budget"]["total"] == 65536 + added
+        fleet.b("suspend", "agent")
+        session.command("resume")
 
 
 def test_a_write_whose_answer_is_lost_still_counts(fleet):

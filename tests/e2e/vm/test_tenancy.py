@@ -1,6 +1,7 @@
 """User ids and limits, with real VMs."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -37,6 +38,18 @@ def test_each_tenants_helpers_run_confined_as_its_own_user(carrel, base_template
         assert {*helper["Uid"], *helper["Gid"], *helper["Groups"]} == {str(users["b"])}
         assert (helper["Seccomp"], helper["NoNewPrivs"]) == (["2"], ["1"])
         assert int(helper["CapEff"][0], 16) == 0
+
+
+def test_a_tenants_vmms_share_a_bound_on_their_threads_and_processes(carrel, base_template):
+    def start(inherited):
+        return subprocess.run(["prlimit", f"--nproc={inherited}", carrel.program, "run", "--detach",
+                               "--tenant", "a", "--from", carrel.add_template(base_template, "a")],
+                              env=carrel.env, capture_output=True, text=True)
+
+    carrel("tenant", "create", "a")
+    vmm = carrel("inspect", "--tenant", "a", start(1 << 20).stdout.strip(), "--json").json()["vmm_pid"]
+    assert re.search(r"Max processes +32768 +32768", Path(f"/proc/{vmm}/limits").read_text())
+    assert "Resource temporarily unavailable" in start(3).stderr
 
 
 def test_a_suspended_session_pins_the_pools_template(carrel, base_template):

@@ -57,11 +57,9 @@ static void on_exited(void *context, int status)
 {
     struct card *card = context;
     struct error err;
-    char end[64];
     if (status == 0)
         return;
-    process_describe_end(status, end, sizeof(end));
-    error_set(&err, "carrel-net %s", end);
+    notes_explain_end(card->session->tree->notes, "carrel-net", status, &err);
     session_fail(card->session, &err);
 }
 

@@ -7,6 +7,7 @@
 #include "vmm/session/network/key.h"
 #include "vmm/session/network/mint.h"
 #include "vmm/session/network/state.h"
+#include "vmm/session/notes.h"
 
 struct gateway {
     struct tree *tree;
@@ -115,10 +116,8 @@ static void on_closed(void *context, UNUSED const char *why)
 static void on_exited(void *context, int status)
 {
     struct gateway *gateway = context;
-    char end[64];
-    process_describe_end(status, end, sizeof(end));
     if (!gateway->cause.text[0])
-        error_set(&gateway->cause, "carrel-gateway %s", end);
+        notes_explain_end(gateway->tree->notes, "carrel-gateway", status, &gateway->cause);
     gateway->exited = true;
     mourn(gateway);
 }

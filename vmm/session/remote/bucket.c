@@ -54,11 +54,13 @@ static enum store_outcome converse(struct bucket *bucket, struct message *messag
     json_decref(params);
     message->data = text.data;
     message->length = text.length;
-    error_set(err, "carrel-store ended without warning");
+    error_set(err, "it ended without warning");
     AUTO_JSON json_t *result =
         message_send(bucket->channel, message, err) ? NULL : await_result(bucket, name, err);
-    if (!result)
+    if (!result) {
+        error_wrap(err, "carrel-store");
         return STORE_FAILED;
+    }
     int64_t outcome = json_integer_at(result, "outcome", STORE_FAILED);
     snprintf(bucket->version, sizeof(bucket->version), "%s", json_text_at(result, "version", ""));
     error_set(err, "%s", json_text_at(result, "error", "it is not there"));

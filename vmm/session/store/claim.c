@@ -80,6 +80,13 @@ static bool is_still_there(int sessions, const char *id, int directory)
            named.st_ino == held.st_ino;
 }
 
+static void unmake(int sessions, const char *id)
+{
+    int saved = errno;
+    unlinkat(sessions, id, AT_REMOVEDIR);
+    errno = saved;
+}
+
 /* The last holder may remove the directory between our opening it and our locking it. */
 static int lock_directory(int sessions, const char *id, bool *made)
 {
@@ -88,6 +95,8 @@ static int lock_directory(int sessions, const char *id, bool *made)
         if (!*made && errno != EEXIST)
             return -1;
         AUTO_CLOSE int fd = openat(sessions, id, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (fd < 0 && *made)
+            unmake(sessions, id);
         if (fd < 0 ? errno != ENOENT : flock(fd, LOCK_EX | LOCK_NB) != 0)
             return -1;
         if (fd >= 0 && is_still_there(sessions, id, fd))
@@ -126,6 +135,11 @@ int claim_join_tree(int directory, const char *tree_id, struct error *err)
 void claim_release(const struct store *store, const char *id, int directory)
 {
     AUTO_FREE char *path = store_path(store, STORE_SESSIONS, id);
+    /* By name first, since listing the directory takes a descriptor, and there may be none. */
+    unlinkat(directory, CONTROL_SOCKET, 0);
+    unlinkat(directory, AGENT_SOCKET, 0);
+    if (!record_exists(directory))
+        unlinkat(directory, TREE_LINK, 0);
     sweep_directory(directory, false);
     rmdir(path);
     /* A helper that is being started holds a copy of the descriptor for a moment. */
