@@ -13,6 +13,8 @@ subdir('qmodel')
 subdir('gateway')
 subdir('guest')
 subdir('session')
+subdir('rogue')
+subdir('e2e/soak')
 
 # Criterion finds its tests in a section that nothing refers to.
 foreach name, suite : suites
