@@ -175,7 +175,8 @@ def test_a_helper_killed_among_questions_costs_only_those_under_way(carrel, serv
     def model(request):
         if len(server.requests) in fatal:
             os.kill(*helpers(carrel), signal.SIGKILL)
-        return completion(json.loads(request.body)["messages"][-1]["content"].split("$")[1].split()[0])
+        text = json.loads(request.body)["messages"][-1]["content"]
+        return completion(text.split("$")[1].split()[0])
 
     fatal = sorted(random.Random(1).sample(range(1, 61), 3))
     server = serve({"*": model})

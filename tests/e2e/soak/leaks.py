@@ -52,4 +52,4 @@ def reap():
 def files(home):
     """Audit logs are kept on purpose, and so is an empty folder for each kind of state."""
     return {str(path.relative_to(home)) for path in home.rglob("*")
-            if path.parent.name != "audit" and not (path.is_dir() and path.parent.name == "default")}
+            if path.parent.name != "audit" and (path.parent.name != "default" or path.is_file())}

@@ -47,7 +47,8 @@ def test_a_tenants_vmms_share_a_bound_on_their_threads_and_processes(carrel, bas
                               env=carrel.env, capture_output=True, text=True)
 
     carrel("tenant", "create", "a")
-    vmm = carrel("inspect", "--tenant", "a", start(1 << 20).stdout.strip(), "--json").json()["vmm_pid"]
+    session = start(1 << 20).stdout.strip()
+    vmm = carrel("inspect", "--tenant", "a", session, "--json").json()["vmm_pid"]
     assert re.search(r"Max processes +32768 +32768", Path(f"/proc/{vmm}/limits").read_text())
     assert "Resource temporarily unavailable" in start(3).stderr
 
