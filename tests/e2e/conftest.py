@@ -2,14 +2,13 @@
 
 import os
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from support import warm
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Authority, Carrel, Fossil, Ticket, WebServer  # noqa: E402
+from harness import Authority, Carrel, Fossil, Ticket, WebServer, emulation  # noqa: E402
 
 TICKETS = [
     Ticket("Export drops the last row", "Seen on 3 March 2027 with a file of any size."),
@@ -20,9 +19,7 @@ TICKETS = [
 
 @pytest.fixture(scope="session", autouse=True)
 def fixed_addresses():
-    """The emulator translates a program anew at each address, which is most of a start's time."""
-    if os.environ.get("CARREL_EMULATED") == "1":
-        Path("/proc/sys/kernel/randomize_va_space").write_text("0")
+    emulation.fix_addresses()
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "snapshot/capture.h"
 #include "vmm/kvm/machine.h"
 #include "vmm/kvm/nursery.h"
@@ -290,9 +291,11 @@ static void on_request(void *context, struct message *request)
     server->finished = !server->machine;
 }
 
-static void on_hang_up(void *context, UNUSED const char *why)
+static void on_hang_up(void *context, const char *why)
 {
     struct server *server = context;
+    if (why)
+        log_line("cannot talk to the supervisor: %s", why);
     server->finished = true;
 }
 

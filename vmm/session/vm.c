@@ -90,11 +90,11 @@ static void on_exited(void *context, int status)
         session->dying_vms--;
         timer_start(session->proceed, 0);
     } else if (!vm->channel) {
-        char how[64];
+        struct error how;
         struct error err;
-        process_describe_end(status, how, sizeof(how));
+        notes_explain_end(vm->session->tree->notes, "carrel-vmm", status, &how);
         bool starved = cgroup_ran_out_of_memory(&vm->session->tree->cgroup);
-        error_set(&err, "carrel-vmm %s%s", how, starved ? ", at limits.memory" : "");
+        error_set(&err, "%s%s", how.text, starved ? ", at limits.memory" : "");
         lose(vm, &err);
     }
     /* Otherwise its last words are still to be read. */
