@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import shutil
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from .common import Failure, run
 from .progress import progress
 
 PRIVATE_LISTS_SECONDS = 24 * 3600
+FINDING_LISTS = threading.Lock()
 
 
 def has_lists() -> bool:
@@ -20,7 +22,7 @@ def has_lists() -> bool:
 
 
 @functools.cache
-def find_lists() -> None:
+def find_lists_once() -> None:
     """A container often comes with its package lists removed, and only root can fetch the host's.
     Then this process and its children use lists of their own, in the cache."""
     if not shutil.which("apt-get"):
@@ -48,6 +50,11 @@ def find_lists() -> None:
             raise Failure("apt reaches none of Debian's archives; see what apt-get update says")
         if not stamp.exists():
             stamp.touch()
+
+
+def find_lists() -> None:
+    with FINDING_LISTS:
+        find_lists_once()
 
 
 def not_installed(packages: list[str]) -> list[str]:

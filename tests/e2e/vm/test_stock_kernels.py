@@ -42,7 +42,7 @@ def stock(listener):
 def test_the_stock_kernel_finds_the_whole_machine(stock):
     release, cpus, drivers, log = stock.sh(
         "uname -r; echo @; nproc; echo @; ls -d /sys/bus/virtio/drivers/*/virtio?; echo @;"
-        "unshare -Ur true && echo written through the serial port >/dev/console; dmesg").split("@", 3)
+        "unshare -Ur true && echo through the serial port >/dev/console; dmesg").split("@", 3)
     assert "-cloud-amd64" in release and int(cpus) == 2
     assert len(drivers.split()) == 5
     assert "Free page reporting enabled" in log
