@@ -9,6 +9,8 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "guest/page/cdp.h"
+#include "guest/page/devtools.h"
+#include "guest/page/files.h"
 #include "guest/page/tabs.h"
 #include "guest/page/world.h"
 
@@ -125,10 +127,7 @@ static enum page_status start(struct browser *browser)
         browser_stop(browser);
         return PAGE_CRASHED;
     }
-    AUTO_FREE char *downloads = alloc_format("%s/downloads", browser->home);
-    cdp_send(browser, NULL, "Browser.setDownloadBehavior",
-             json_pack("{sssssb}", "behavior", "allowAndName", "downloadPath", downloads,
-                       "eventsEnabled", true));
+    downloads_direct(browser);
     /* A new tab waits until our script is in place. */
     return cdp_call(browser, NULL, "Target.setAutoAttach",
                     json_pack("{sbsbsbs[{ss}]}", "autoAttach", true, "waitForDebuggerOnStart", true,
@@ -161,6 +160,7 @@ void browser_stop(struct browser *browser)
         waitpid(browser->pid, NULL, 0);
     }
     browser->pid = 0;
+    devtools_drop_all(browser);
     fd_close(&browser->commands);
     fd_close(&browser->replies);
     buffer_free(&browser->input);

@@ -76,6 +76,7 @@ struct browser {
     int64_t last_command, awaited;
     json_t *reply;
     uint64_t deadline_ns;
+    struct devtools_client *clients[PAGE_MAX_DEVTOOLS_CLIENTS];
 
     struct tab tabs[PAGE_MAX_TABS];
     struct tab *current;

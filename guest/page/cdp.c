@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "guest/page/devtools.h"
 #include "guest/page/events.h"
 #include "guest/page/tabs.h"
 
@@ -23,7 +24,13 @@ void cdp_send(struct browser *browser, const struct tab *tab, const char *method
     AUTO_JSON json_t *command =
         json_pack("{sIssso*ss*}", "id", (json_int_t)++browser->last_command, "method", method,
                   "params", params, "sessionId", tab ? tab->session : NULL);
-    if (!browser->pid || (tab && !tab_is_open(tab)))
+    if (!tab || tab_is_open(tab))
+        cdp_write(browser, command);
+}
+
+void cdp_write(struct browser *browser, const json_t *command)
+{
+    if (!browser->pid)
         return;
     AUTO_BUFFER struct buffer text = {0};
     json_append(&text, command);
@@ -37,9 +44,7 @@ static bool is_escape_in(const char *text, const char *second_digits)
     return strncasecmp(text, "\\ud", 3) == 0 && text[3] && strchr(second_digits, text[3]);
 }
 
-/* A page can put a NUL or half a surrogate pair in any string. jansson would refuse the message,
- * and the event would be lost. */
-static void replace_bad_escapes(char *text)
+void cdp_replace_bad_escapes(char *text)
 {
     static const char replacement[] = {'f', 'f', 'f', 'd'};
     for (char *at = strchr(text, '\\'); at && at[1]; at = strchr(at + 2, '\\')) {
@@ -55,7 +60,7 @@ static void replace_bad_escapes(char *text)
 /* Most messages are of no interest, and their first few bytes say so. */
 static void dispatch(struct browser *browser, char *text)
 {
-    static const char event_start[] = "{\"method\":\"";
+    static const char event_start[] = CDP_EVENT_START;
     static const char reply_start[] = "{\"id\":";
     event_handler *handler = NULL;
     if (strncmp(text, event_start, strlen(event_start)) == 0) {
@@ -67,11 +72,14 @@ static void dispatch(struct browser *browser, char *text)
                strtoll(text + strlen(reply_start), NULL, 10) != browser->awaited) {
         return;
     }
-    replace_bad_escapes(text);
+    cdp_replace_bad_escapes(text);
     AUTO_JSON json_t *message = json_loads(text, 0, NULL);
+    const char *session = json_text_at(message, "sessionId", "");
+    struct tab *tab = tab_of_session(browser, session);
+    if (handler && *session && !tab)
+        return; /* of a tab or a client that has gone */
     if (handler)
-        handler(browser, tab_of_session(browser, json_text_at(message, "sessionId", "")),
-                json_object_get(message, "params"));
+        handler(browser, tab, json_object_get(message, "params"));
     else if (!browser->reply)
         browser->reply = message ? json_incref(message) : json_object();
 }
@@ -84,14 +92,11 @@ enum page_status cdp_receive(struct browser *browser)
         browser_stop(browser);
         return PAGE_CRASHED;
     }
-    const uint8_t *end;
-    while ((end = memchr(input->data + browser->input_searched, 0,
-                         input->length - browser->input_searched))) {
-        dispatch(browser, (char *)input->data);
-        buffer_consume(input, (size_t)(end - input->data) + 1);
-        browser->input_searched = 0;
+    for (size_t size; (size = page_devtools_next(input, &browser->input_searched));) {
+        if (!devtools_deliver(browser, (char *)input->data))
+            dispatch(browser, (char *)input->data);
+        buffer_consume(input, size);
     }
-    browser->input_searched = input->length;
     return PAGE_OK;
 }
 
@@ -105,7 +110,7 @@ enum page_status cdp_wait(struct browser *browser, uint64_t until_ns)
     uint64_t end = MAX(MIN(until_ns, browser->deadline_ns), now);
     struct pollfd pipe = {.fd = browser->replies, .events = POLLIN};
     int wait_ms = (int)((end - now + NS_PER_MS - 1) / NS_PER_MS);
-    return poll(&pipe, 1, wait_ms) > 0 ? cdp_receive(browser) : PAGE_OK;
+    return devtools_poll(browser, &pipe, 1, wait_ms) > 0 ? cdp_receive(browser) : PAGE_OK;
 }
 
 static enum page_status obstacle(const struct browser *browser, const struct tab *tab)

@@ -19,9 +19,10 @@ static bool is_main_frame(const struct tab *tab, const json_t *params, const cha
 
 static void on_attached(struct browser *browser, struct tab *tab, const json_t *params)
 {
-    if (!tab)
+    const json_t *target = json_object_get(params, "targetInfo");
+    if (!tab && strcmp(json_text_at(target, "type", ""), "page") == 0)
         tab_adopt(browser, json_text_at(params, "sessionId", ""),
-                  json_text_at(json_object_get(params, "targetInfo"), "targetId", ""));
+                  json_text_at(target, "targetId", ""));
 }
 
 static void on_detached(struct browser *browser, UNUSED struct tab *tab, const json_t *params)

@@ -34,6 +34,18 @@ char *upload_store(struct browser *browser, const char *name, const struct buffe
     return alloc_format("%s/%s", folder, name);
 }
 
+json_t *downloads_folder(const struct browser *browser)
+{
+    return json_sprintf("%s/downloads", browser->home);
+}
+
+void downloads_direct(struct browser *browser)
+{
+    cdp_send(browser, NULL, "Browser.setDownloadBehavior",
+             json_pack("{sssosb}", "behavior", "allowAndName", "downloadPath",
+                       downloads_folder(browser), "eventsEnabled", true));
+}
+
 void on_download_began(struct browser *browser, UNUSED struct tab *tab, const json_t *params)
 {
     const char *guid = json_text_at(params, "guid", "");

@@ -8,3 +8,7 @@ char *upload_store(struct browser *browser, const char *name, const struct buffe
 
 /* A finished download is HOME/downloads/N. The name that its site chose is never a file's. */
 event_handler on_download_began, on_download_progress;
+
+json_t *downloads_folder(const struct browser *browser);
+/* Has the browser save downloads there, and report on them. */
+void downloads_direct(struct browser *browser);

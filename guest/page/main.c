@@ -14,9 +14,12 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "guest/page/cdp.h"
+#include "guest/page/devtools.h"
 #include "guest/page/requests.h"
 
 #define BROWSER_USER 1000
+/* Far from the ids of DevTools clients, some of whose errors come back with no session. */
+#define FIRST_COMMAND (1 << 30)
 
 struct server {
     struct browser browser;
@@ -73,14 +76,17 @@ static void serve_message(struct server *server)
         return;
     }
     AUTO_JSON json_t *params = json_parse(message.data, message.length, &ignored);
+    struct request request = {.browser = &server->browser,
+                              .params = params,
+                              .blob = &server->blob,
+                              .connection = server->connection,
+                              .id = message.id};
     if (message.type == PAGE_CONFIGURE)
         browser_configure(&server->browser, params);
     else if (message.type == PAGE_REQUEST)
-        request_serve(&(struct request){.browser = &server->browser,
-                                        .params = params,
-                                        .blob = &server->blob,
-                                        .connection = server->connection,
-                                        .id = message.id});
+        request_serve(&request);
+    if (request.took_connection)
+        server->connection = -1;
     buffer_free(&server->blob);
 }
 
@@ -92,7 +98,7 @@ static int serve(struct server *server, struct error *err)
             {.fd = PAGE_LISTENER_FD, .events = POLLIN},
             {.fd = server->connection, .events = POLLIN},
         };
-        if (poll(ready, COUNT_OF(ready), -1) < 0 && errno != EINTR)
+        if (devtools_poll(&server->browser, ready, COUNT_OF(ready), -1) < 0 && errno != EINTR)
             return error_errno(err, "cannot wait for requests");
         if (ready[0].revents)
             cdp_receive(&server->browser);
@@ -113,6 +119,7 @@ int main(int argc, char **argv)
     struct browser *browser = &server->browser;
     server->connection = browser->commands = browser->replies = -1;
     browser->next_handle = 1;
+    browser->last_command = FIRST_COMMAND;
     browser->downloads = json_object();
     browser->opened_urls = json_object();
     browser->view = json_object();

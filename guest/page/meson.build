@@ -21,6 +21,7 @@ programs += {'carrel-page': {
     'actions.c',
     'browser.c',
     'cdp.c',
+    'devtools.c',
     'events.c',
     'files.c',
     'input.c',

@@ -40,6 +40,7 @@ static const struct verb_entry {
     {"regions", verb_regions, READS},
     {"screenshot", verb_screenshot, READS},
     {"downloads", verb_downloads, OTHER},
+    {PAGE_DEVTOOLS_VERB, verb_devtools, OTHER},
 };
 
 static void send_message(const struct request *request, uint16_t type, const void *data,

@@ -8,6 +8,7 @@ struct request {
     json_t *params;
     const struct buffer *blob; /* what came ahead of it */
     int connection;
+    bool took_connection; /* the verb has kept it for another use */
     uint32_t id;
     json_t *result; /* a verb adds what it has to say beside its status */
 };
@@ -30,8 +31,8 @@ enum page_status await_settled(struct browser *browser);
 verb verb_click, verb_hover, verb_press, verb_scroll, verb_select, verb_type, verb_fill,
     verb_upload;
 
-/* view.c, screenshot.c, files.c */
-verb verb_view, verb_screenshot, verb_downloads;
+/* view.c, screenshot.c, files.c, devtools.c */
+verb verb_view, verb_screenshot, verb_downloads, verb_devtools;
 
 /* regions.c */
 verb verb_regions;

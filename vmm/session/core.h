@@ -6,7 +6,7 @@
 
 /* parts.c */
 
-extern const struct part core_part, ask_part, page_part, network_part;
+extern const struct part core_part, ask_part, page_part, network_part, cdp_part, about_part;
 extern const struct part *const parts[]; /* ends with NULL */
 
 /* Calls a hook that needs no answer, on each part that has it. */

@@ -1,6 +1,7 @@
 subdir('audit')
 
 session_sources = files(
+  'about.c',
   'cgroup.c',
   'children.c',
   'custody.c',
@@ -36,6 +37,7 @@ subdir('remote')
 subdir('ask')
 subdir('page')
 subdir('network')
+subdir('cdp')
 
 session = declare_dependency(dependencies: session_dependencies,
   link_with: static_library('session', session_sources, dependencies: session_dependencies))

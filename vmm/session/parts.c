@@ -1,6 +1,7 @@
 #include "vmm/session/core.h"
 
-const struct part *const parts[] = {&core_part, &network_part, &ask_part, &page_part, NULL};
+const struct part *const parts[] = {&core_part, &network_part, &ask_part, &page_part,
+                                    &cdp_part,  &about_part,   NULL};
 
 static void step(struct session *session, const struct error *failure)
 {

@@ -50,6 +50,7 @@ struct session {
     struct ask_session *ask;
     struct page_session *page;
     struct network_session *network;
+    struct cdp_session *cdp;
 
     /* The rest is the core's. */
     char parent_id[NAME_SIZE]; /* empty for the first session */

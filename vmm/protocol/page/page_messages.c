@@ -71,3 +71,11 @@ bool page_url_is_web(const char *url)
     return strlen(url) <= PAGE_MAX_URL && (strncasecmp(url, "http://", strlen("http://")) == 0 ||
                                            strncasecmp(url, "https://", strlen("https://")) == 0);
 }
+
+size_t page_devtools_next(const struct buffer *input, size_t *searched)
+{
+    size_t rest = input->length - *searched;
+    const uint8_t *end = rest ? memchr(input->data + *searched, 0, rest) : NULL;
+    *searched = end ? 0 : input->length;
+    return end ? (size_t)(end - input->data) + 1 : 0;
+}

@@ -6,7 +6,7 @@
  * blob. */
 #pragma once
 
-#include "base/common.h"
+#include "base/buffer.h"
 
 #define PAGE_PORT 2
 #define PAGE_LISTENER_FD 3
@@ -25,10 +25,17 @@
 #define PAGE_MAX_VIEW_PARTS 65535
 #define PAGE_MAX_TABS 16
 #define PAGE_MAX_DOWNLOADS 256
+#define PAGE_MAX_DEVTOOLS_CLIENTS 8
+#define PAGE_MAX_DEVTOOLS_MESSAGE (128 * MIB)
 #define PAGE_WIDTH 1280
 #define PAGE_HEIGHT 800
 
 #define PAGE_DEFAULT_LABEL "untrusted"
+
+/* After an "ok" to this verb, the connection is a DevTools client's stream, and the next request
+ * needs a new one. It carries that protocol's messages both ways, each ended by a NUL. An empty one
+ * says that the client has left; a fork or a sleep ends the stream without it. */
+#define PAGE_DEVTOOLS_VERB "devtools"
 
 enum page_message {
     /* JSON; no answer. {"masking": bool, "trust": as spec_trust.h leaves it,
@@ -91,3 +98,7 @@ int page_word_index(const char *const *words, const char *word);
 
 /* Whether a planner may open `url`: http or https, with no control character. */
 bool page_url_is_web(const char *url);
+
+/* The size, with its NUL, of the DevTools message at the start of `input`, or 0 if that is not all
+ * there. *searched starts at 0, and spares searching the same bytes again. */
+size_t page_devtools_next(const struct buffer *input, size_t *searched);

@@ -1,5 +1,7 @@
 #include "vmm/session/page/link.h"
 
+#include <fcntl.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -20,6 +22,7 @@ struct exchange {
 struct page_session {
     struct session *session;
     struct channel *channel;
+    int fd; /* the channel's */
     TAILQ_HEAD(, exchange) queue;
     struct timer *next, *deadline;
     int64_t next_handle;
@@ -151,6 +154,7 @@ static int connect_if_needed(struct page_session *link, struct error *err)
     int fd = session_connect(link->session, PAGE_PORT, err);
     if (fd < 0)
         return -1;
+    link->fd = fd;
     link->channel = channel_new(link->session->tree->loop, fd, PAGE_MAX_SCREENSHOT, &ops, link);
     channel_send_json(link->channel, PAGE_CONFIGURE, 0, configuration(link));
     return 0;
@@ -229,6 +233,15 @@ void link_free(struct page_session *link)
     timer_free(link->next);
     timer_free(link->deadline);
     free(link);
+}
+
+int link_take_connection(struct page_session *link, struct error *err)
+{
+    int fd = fcntl(link->fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        error_errno(err, "cannot keep the connection to the browser");
+    disconnect(link);
+    return fd;
 }
 
 int64_t link_next_handle(const struct page_session *link)

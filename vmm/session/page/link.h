@@ -32,4 +32,6 @@ void link_free(struct page_session *link);
 void link_submit(struct page_session *link, const struct page_order *order);
 /* Drops the connection, and ends every order with PAGE_UNAVAILABLE. */
 void link_abandon(struct page_session *link);
+/* From within `done`: gives up the connection on which that answer came. */
+int link_take_connection(struct page_session *link, struct error *err);
 int64_t link_next_handle(const struct page_session *link);
