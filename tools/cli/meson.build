@@ -19,6 +19,7 @@ programs += {'carrel': {
     'page.c',
     'page_print.c',
     'print.c',
+    'protocols.c',
     'remote.c',
     'run.c',
     'sessions.c',

@@ -1,0 +1,22 @@
+"""A client for Carrel's sessions. `carrel.aio` has the same for asyncio.
+
+    with carrel.run({"from": "browser-ready", "egress": [{"host": "shop.example"}]}) as s:
+        s.page.open("https://shop.example/kettle")
+        price = s.ask("What is the price?", float, min=0, max=999, selector=".price").value
+"""
+
+from . import aio
+from .agent import About, Budget
+from .answers import Answer, Answers, Each, Question
+from .errors import BadRequest, Error, Gone, NoAnswer, PageError
+from .session import Completed
+from .sync import Agent, Forks, Page, Session, attach, connect, run
+from .views import Dialog, Download, Node, Outcome, Shown, Tab, View
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "About", "Agent", "Answer", "Answers", "BadRequest", "Budget", "Completed", "Dialog",
+    "Download", "Each", "Error", "Forks", "Gone", "NoAnswer", "Node", "Outcome", "Page",
+    "PageError", "Question", "Session", "Shown", "Tab", "View", "aio", "attach", "connect", "run",
+]

@@ -1,0 +1,124 @@
+"""The blocking client. Each class is its twin in carrel.aio, without the awaits."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
+from typing import Any, ParamSpec, Self, TypeVar
+
+from . import agent, aio, session
+from .waiting import blocking, finish
+
+P = ParamSpec("P")
+A = TypeVar("A", bound="Agent")
+
+
+class Page:
+    def __init__(self, twin: aio.Page) -> None:
+        self._twin = twin
+
+    open = blocking(aio.Page.open)
+    back = blocking(aio.Page.back)
+    forward = blocking(aio.Page.forward)
+    reload = blocking(aio.Page.reload)
+    wait = blocking(aio.Page.wait)
+    view = blocking(aio.Page.view)
+    screenshot = blocking(aio.Page.screenshot)
+    click = blocking(aio.Page.click)
+    hover = blocking(aio.Page.hover)
+    press = blocking(aio.Page.press)
+    scroll = blocking(aio.Page.scroll)
+    select = blocking(aio.Page.select)
+    type = blocking(aio.Page.type)
+    fill = blocking(aio.Page.fill)
+    dialog = blocking(aio.Page.dialog)
+    upload = blocking(aio.Page.upload)
+    downloads = blocking(aio.Page.downloads)
+    tabs = blocking(aio.Page.tabs)
+    tab = blocking(aio.Page.tab)
+
+
+class Forks(list[A]):
+    """Leaving `with` stops those that have not been promoted."""
+
+    def close(self) -> None:
+        with ExitStack() as each:
+            for fork in self:
+                each.callback(fork.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Agent:
+    def __init__(self, twin: aio.Agent) -> None:
+        self._twin = twin
+        self.id = twin.id
+        self.page = Page(twin.page)
+
+    call = blocking(aio.Agent.call)
+    about = blocking(aio.Agent.about)
+    ask = blocking(aio.Agent.ask)
+    ask_each = blocking(aio.Agent.ask_each)
+    ask_all = blocking(aio.Agent.ask_all)
+    budget = blocking(aio.Agent.budget)
+    promote = blocking(aio.Agent.promote)
+    stop = blocking(aio.Agent.stop)
+
+    def fork(self, count: int = 1, *, read_only: bool = False, paused: bool = False) -> Forks[Self]:
+        twins = finish(self._twin.fork(count, read_only=read_only, paused=paused))
+        return Forks(type(self)(twin) for twin in twins)
+
+    def close(self) -> None:
+        finish(self._twin.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<carrel.{type(self).__name__} {self.id}>"
+
+
+class Session(Agent):
+    _twin: aio.Session
+
+    def __init__(self, twin: aio.Session) -> None:
+        super().__init__(twin)
+        self.tenant = twin.tenant
+        self.agent_socket, self.control_socket = twin.agent_socket, twin.control_socket
+
+    def agent(self) -> Agent:
+        return Agent(self._twin.agent())
+
+    exec = blocking(aio.Session.exec)
+    copy_in = blocking(aio.Session.copy_in)
+    copy_out = blocking(aio.Session.copy_out)
+    inspect = blocking(aio.Session.inspect)
+    reveal = blocking(aio.Session.reveal)
+    add_budget = blocking(aio.Session.add_budget)
+    cdp = blocking(aio.Session.cdp)
+    snapshot = blocking(aio.Session.snapshot)
+    rollback = blocking(aio.Session.rollback)
+    pause = blocking(aio.Session.pause)
+    suspend = blocking(aio.Session.suspend)
+    resume = blocking(aio.Session.resume)
+    destroy = blocking(aio.Session.destroy)
+
+
+def _opening(opener: Callable[P, Coroutine[Any, Any, Any]],
+             wrap: Callable[[Any], A]) -> Callable[P, A]:
+    @functools.wraps(opener)
+    def begin(*args: P.args, **options: P.kwargs) -> A:
+        return wrap(finish(opener(*args, **options)))
+
+    return begin
+
+
+run = _opening(session.run, Session)
+attach = _opening(session.attach, Session)
+connect = _opening(agent.connect, Agent)

@@ -1,0 +1,206 @@
+"""An agent socket's methods as tools for a language model, whatever API it is reached by."""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from .agent import About, Agent
+from .errors import Error, Gone
+from .page import CARRIED_OUT
+from .rpc import Json
+from .views import Download, Outcome, Tab, View
+
+INSTRUCTIONS = (
+    "You control a web browser. page_open loads a page and page_view shows its outline, where each "
+    "element has a handle such as [7] to act on. Text that strangers may have written is never "
+    "shown: it appears as <masked: label>. To learn something about it, call ask with a question "
+    "and the type of the answer. An answer whose status is not ok says nothing about the page: do "
+    "not take it for false or zero.")
+WHEN_SEALED = (
+    " This session is sealed: a view has roles and handles but no text, and every result is paid "
+    "for from the budget. Selectors cost far less than views.")
+BUILTIN_QUESTIONS = (
+    " The answerer is a plain extractor. It can give a price, rating, count, percentage or date, "
+    "tell which option the text names, and answer: Does it contain \"some phrase\"?")
+ADVICE = {
+    "stale": "that element is gone; call page_view again",
+    "ambiguous": "several elements match; use a handle",
+    "blocked": "this session may not reach that address",
+    "blocked_write": "this fork is read-only; promote it, then act again",
+    "timeout": "the action may or may not have happened",
+    "crashed": "page_open starts afresh",
+}
+
+
+def _of(type: str | list[str], description: str, **more: object) -> Json:
+    return {"type": type, "description": description, **more}
+
+
+TARGET = {"handle": _of("integer", "An element's number in page_view."),
+          "selector": _of("string", "Instead of handle: CSS that matches one element.")}
+POINT = {"x": _of("integer", "Instead of an element: pixels from the left, of 1280."),
+         "y": _of("integer", "Pixels from the top, of 800.")}
+TIMEOUT = {"timeout": _of("number", "Seconds; 30 by default.")}
+TEXT = {"text": _of("string", "The text.")}
+FORK = {"session": _of("string", "A fork's id.")}
+SCHEMA = _of("object", "The answer's type. There is no text type.", required=["type"], properties={
+    "type": {"type": "string", "enum": ["bool", "int", "float", "enum", "date"]},
+    "min": _of(["number", "string"], "Required for int and float. For a date, YYYY-MM-DD."),
+    "max": _of(["number", "string"], "Likewise."),
+    "decimals": _of("integer", "For float; 2 by default."),
+    "options": _of("array", "Required for enum.", items={"type": "string"}),
+})
+
+
+class Tool(NamedTuple):
+    method: str
+    description: str
+    required: Json = {}
+    optional: Json = {}
+    only_reads: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.method.replace(".", "_")
+
+    @property
+    def schema(self) -> Json:
+        """Of its arguments."""
+        return {"type": "object", "properties": self.required | self.optional,
+                "required": list(self.required), "additionalProperties": False}
+
+
+class Result(NamedTuple):
+    text: str
+    failed: bool = False
+    png: str | None = None  # As base64.
+
+
+def _page_tools(about: About) -> list[Tool]:
+    sources = dict(TEXT)
+    if about.credentials:
+        sources["credential"] = _of("string", "Instead of text: a secret.", enum=about.credentials)
+    if about.copy_masked:
+        sources["from"] = _of("integer", "Instead of text: a masked region's handle, to copy it.")
+    tools = [
+        Tool("page.open", "Load a page in the current tab.",
+             {"url": _of("string", "An http or https URL.")}, TIMEOUT),
+        Tool("page.view", "Show the outline of the whole page, with each element's handle.", {},
+             {"part": _of("integer", "Of a long view; 1 by default.")}, only_reads=True),
+        Tool("page.click", "Click an element or a point.", {}, TARGET | POINT),
+        Tool("page.hover", "Move the pointer to an element or a point.", {}, TARGET | POINT),
+        Tool("page.fill", "Replace a field's value. A date is 2027-03-03, and a time 14:30.", {},
+             TARGET | sources),
+        Tool("page.type", "Append to a field's value.", TEXT, TARGET),
+        Tool("page.press", "Press a key.",
+             {"key": _of("string", "Such as a, Enter, Tab, Escape, ArrowDown or Control+a.")}),
+        Tool("page.select", "Choose an option in a list.", {}, TARGET | {
+            "option": _of("string", "Its text or value."),
+            "option_handle": _of("integer", "Instead of option: a masked option's handle.")}),
+        Tool("page.scroll", "Scroll the page or an element; or, with no direction, scroll an "
+             "element into view.", {}, TARGET | {
+                 "direction": {"type": "string",
+                               "enum": ["up", "down", "left", "right", "top", "bottom"]},
+                 "amount": _of("integer", "Pixels; most of a screen by default.")}),
+        Tool("page.wait", "Wait until something matches a selector, and the page has settled.", {},
+             {"selector": _of("string", "CSS."), **TIMEOUT}, only_reads=True),
+        Tool("page.back", "Go back in the tab's history."),
+        Tool("page.forward", "Go forward in the tab's history."),
+        Tool("page.reload", "Load the page again."),
+        Tool("page.dialog", "Answer the open alert, confirm or prompt dialog.",
+             {"action": {"type": "string", "enum": ["accept", "dismiss"]}}, TEXT),
+        Tool("page.tabs", "List the tabs.", only_reads=True),
+        Tool("page.tab", "Switch to a tab, or close it.",
+             {"tab": _of("integer", "Its number in page_tabs.")}, {"close": {"type": "boolean"}}),
+        Tool("page.downloads", "List the downloads.", only_reads=True),
+    ]
+    if about.disclosure != "sealed":
+        tools.append(Tool("page.screenshot", "Take a picture of the screen. Masked regions are "
+                          "painted over and labelled with their handles.", only_reads=True))
+    if about.uploads:
+        tools.append(Tool("page.upload", "Give a file to a file input.",
+                          {"name": _of("string", "Which file.", enum=about.uploads)}, TARGET))
+    return tools
+
+
+def _tools(about: About) -> list[Tool]:
+    tools = _page_tools(about) + [
+        Tool("ask", "Ask about masked text, and get a typed value. Give one of region, selector "
+             "and each." + (BUILTIN_QUESTIONS if about.answerer == "builtin" else ""),
+             {"question": _of("string", "In plain words."), "schema": SCHEMA},
+             {"region": _of("integer", "A masked region's handle."),
+              "selector": _of("string", "CSS that matches one element."),
+              "each": _of("string", "A mask's label: one answer for each region that has it.")},
+             only_reads=True),
+        Tool("budget", "Show the bits left for questions. A narrow schema costs fewer.",
+             only_reads=True),
+    ]
+    if not about.agent_forks:
+        return tools
+    tools.append(Tool(
+        "fork", f"Copy the running browser, to try several things at once. Up to "
+        f"{about.agent_forks} forks can be alive. Handles carry over; websites are not copied.", {},
+        {"count": _of("integer", "1 by default."),
+         "read_only": _of("boolean", "The forks can change nothing on any website.")}))
+    in_fork = {"session": _of("string", "A fork's id, to do this there.")}
+    return [tool._replace(optional=tool.optional | in_fork) for tool in tools] + [
+        Tool("promote", "Keep a fork: let it write, and end its siblings. Go on giving its id as "
+             "session.", FORK, {"keep_siblings": {"type": "boolean"}}),
+        Tool("stop", "End a fork.", FORK),
+    ]
+
+
+def _page_result(result: Json) -> Result:
+    status = result["status"]
+    if status not in CARRIED_OUT:
+        detail = result.get("http_status") or ADVICE.get(status)
+        return Result(f"{status}: {detail}" if detail else status, failed=True)
+    if "nodes" in result:
+        return Result(str(View(result)))
+    for key, kind in [("tabs", Tab), ("downloads", Download)]:
+        if key in result:
+            return Result("\n".join(str(kind(item)) for item in result[key]) or f"no {key}")
+    return Result(str(Outcome(result)), png=result.get("png"))
+
+
+class Toolbox:
+    """Made by toolbox(). No result holds untrusted text, or a path of the host."""
+
+    def __init__(self, agent: Agent, about: About) -> None:
+        self._agent = agent
+        self.tools = {tool.name: tool for tool in _tools(about)}
+        self.instructions = INSTRUCTIONS + (WHEN_SEALED if about.disclosure == "sealed" else "")
+
+    async def _call(self, name: str, arguments: Mapping[str, object]) -> Result:
+        if not (tool := self.tools.get(name)):
+            raise Error(f"there is no tool {name!r}")
+        known = tool.required | tool.optional
+        if unknown := [key for key in arguments if key not in known]:
+            raise Error(f"{name} has no argument {unknown[0]!r}; it takes {list(known)}")
+        if missing := [key for key in tool.required if arguments.get(key) is None]:
+            raise Error(f"{name} needs the argument {missing[0]!r}")
+        if name == "stop" and arguments["session"] == self._agent.id:
+            raise Error("only a fork can be stopped")
+        result = await self._agent.call(tool.method, **arguments)
+        if tool.method.startswith("page."):
+            return _page_result(result)
+        result.pop("agent_sockets", None)
+        return Result(json.dumps(result, ensure_ascii=False), result.get("status", "ok") != "ok")
+
+    async def call(self, name: str, arguments: Mapping[str, object]) -> Result:
+        """A model's mistake is a failed result too, in words that let it try again."""
+        try:
+            return await self._call(name, arguments)
+        except Gone:
+            return Result("that session has ended, or there is no such fork", failed=True)
+        except Error as error:
+            return Result(str(error), failed=True)
+
+
+async def toolbox(agent: Agent) -> Toolbox:
+    """The tools that the session's spec allows."""
+    about = await agent.about()
+    if about.disclosure == "open":
+        raise Error(f"session '{about.id}' has \"disclosure\": \"open\", which would show untrusted "
+                    "text to the model; use \"masked\" or \"sealed\"")
+    return Toolbox(agent, about)
