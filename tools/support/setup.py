@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from . import cache, debian, kernels
-from .common import ASSETS, BUILD, CHECKOUT, run, run_script, say
+from .common import ASSETS, BUILD, CHECKOUT, Word, run, run_script, say
 from .lab import boot_files
 from .progress import progress
 
@@ -18,7 +18,10 @@ IMAGE_RECIPES = CHECKOUT / "tools/images"
 CONDA_ENVIRONMENTS = [
     (["llama.cpp=*=cpu*", "seaweedfs"], ["llama-server", "weed"]),
     (["nomad=1.11.3"], ["nomad"]),
+    (["mcp=1.28.1", "python=3.12"], ["mcp"]),
 ]
+NODE_PEERS = CHECKOUT / "tests/e2e/peers"
+OLDEST_NODE = 20
 
 
 def configure(folder: Path, *options: str) -> None:
@@ -88,6 +91,28 @@ def install_conda_programs() -> None:
         link_conda_programs(packages, programs)
 
 
+def npm_command() -> list[Word]:
+    """The host's own, which knows its registry. Debian 12 has a Node.js that is too old."""
+    major = "parseInt(process.versions.node)"
+    if shutil.which("npm") and int(run("node", "--print", major)) >= OLDEST_NODE:
+        return ["npm"]
+    link_conda_programs(["nodejs=24"], ["node", "npm"])
+    return [BUILD / "conda/bin" / program for program in ("node", "npm")]
+
+
+def install_node_peers() -> None:
+    """Playwright and the current client of MCP, at the versions in the lock file."""
+    def make(output: Path) -> None:
+        with progress("installing the tests' packages from npm"):
+            shutil.copytree(NODE_PEERS, output)
+            run(*npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", cwd=output)
+
+    npm = npm_command()
+    if shutil.which(npm[0]):  # Else it has said that micromamba is missing.
+        key = cache.digest((NODE_PEERS / "package-lock.json").read_bytes())
+        cache.link(BUILD / "node_modules", cache.entry(f"npm-{key}", make) / "node_modules")
+
+
 def side_by_side(steps: list[Callable[[], object]]) -> None:
     """While one step waits for a download, the others have the processor."""
     with ThreadPoolExecutor(len(steps)) as pool:
@@ -112,7 +137,8 @@ def main() -> int:
         # The lab has no network, so the benchmark's peer has to be here before it starts.
         steps.append(partial(run, CHECKOUT / "tools/bench/run", "--fetch"))
     if for_tests:
-        steps += [kernels.install_stock, install_sample_kernel, install_conda_programs]
+        steps += [kernels.install_stock, install_sample_kernel, install_conda_programs,
+                  install_node_peers]
     side_by_side(steps)
     if not quick:  # Last, so that any other step's failure shows without this wait.
         kernels.install_tuned()
