@@ -15,6 +15,8 @@ subdir('guest')
 subdir('session')
 subdir('rogue')
 subdir('e2e/soak')
+subdir('fuzz')
+subdir('threads')
 
 # Criterion finds its tests in a section that nothing refers to.
 foreach name, suite : suites

@@ -1,8 +1,15 @@
 """usage: tools/test                        everything
        tools/test unit [SUITE...]        the Criterion suites under ASan and UBSan; needs no KVM
+       tools/test replay [TARGET...]     each fuzz target on its kept inputs, under the same
+       tools/test threads                the VMM under ThreadSanitizer; needs no KVM
        tools/test lint [PATH...]         format, lint and include order
        tools/test host [PYTEST_ARG...]   end-to-end tests that need no KVM
        tools/test vm [PYTEST_ARG...]     end-to-end tests with real guests, under tools/lab
+
+Not part of everything:
+       tools/test fuzz [--minutes N] [--jobs N] [--keep] [TARGET...]   libFuzzer
+       tools/test coverage                    the lines of each folder that the unit tests run
+       tools/test coverage fuzz [TARGET...]   the lines of its parser that each fuzz target runs
 """
 
 import sys
@@ -12,13 +19,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ..common import Failure, run_script, say
 from ..progress import progress
-from . import end_to_end, lint, unit
+from . import coverage, end_to_end, fuzz, lint, threads, unit
 from .tally import Tally
 
 
 def run_stage(name: str, arguments: list[str], live: bool) -> Tally:
     stages: dict[str, Callable[[], Tally]] = {
         "unit": lambda: unit.run_stage(arguments),
+        "replay": lambda: fuzz.run_replay(arguments),
+        "threads": threads.run_stage,
+        "fuzz": lambda: fuzz.run_stage(arguments),
+        "coverage": lambda: coverage.run_stage(arguments),
         "lint": lambda: lint.run_stage(arguments),
         "host": lambda: end_to_end.run_host(arguments, live),
         "vm": lambda: end_to_end.run_vm(arguments, live),
@@ -41,7 +52,7 @@ def run_everything() -> Tally:
     with progress("running every stage; the logs are in build/test-logs"), \
             ThreadPoolExecutor() as pool:
         vm = pool.submit(run_stage, "vm", [], live=False)
-        for name in ("unit", "host", "lint"):
+        for name in ("unit", "replay", "threads", "host", "lint"):
             tally.add(run_stage(name, [], live=False))
         tally.add(vm.result())
     return tally
@@ -51,7 +62,10 @@ def main() -> int:
     match sys.argv[1:]:
         case []:
             tally = run_everything()
-        case ["unit" | "lint" | "host" | "vm" as stage, *arguments]:
+        case ["threads"]:
+            tally = run_stage("threads", [], live=True)
+        case ["unit" | "replay" | "fuzz" | "coverage" | "lint" | "host" | "vm" as stage,
+              *arguments]:
             tally = run_stage(stage, arguments, live=True)
         case ["-h" | "--help"]:
             print(__doc__, end="")

@@ -5,13 +5,10 @@ import os
 import re
 import subprocess
 
-from ..common import CHECKOUT, Failure, last_lines, run
-from ..setup import configure, progress
+from ..common import Failure, last_lines
+from .builds import ASAN, SANITIZER_OPTIONS, Build
 from .tally import Tally
 
-FOLDER = CHECKOUT / "build-asan"
-SANITIZER_OPTIONS = {"ASAN_OPTIONS": "abort_on_error=1",
-                     "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1"}
 # Criterion passes a test that leaks, because the report comes after its verdict.
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
 
@@ -26,15 +23,15 @@ def judge(suite: str, status: int, output: str) -> Tally:
     return tally
 
 
-def run_stage(suites: list[str]) -> Tally:
-    configure(FOLDER, "-Db_sanitize=address,undefined", "-Dc_args=-fno-sanitize-recover=all")
-    if "no work to do" not in run("ninja", "-C", FOLDER, "-n", "meson-test-prereq"):
-        with progress("building the unit tests"):
-            run("nice", "ninja", "-C", FOLDER, "meson-test-prereq")
-    log = FOLDER / "meson-logs/testlog.json"
+def build_suites(build: Build) -> None:
+    build.make("building the unit tests", "meson-test-prereq")
+
+
+def run_suites(build: Build, suites: list[str]) -> Tally:
+    log = build.folder / "meson-logs/testlog.json"
     log.unlink(missing_ok=True)
-    done = subprocess.run(["meson", "test", "--no-rebuild", "-C", FOLDER, *suites], text=True,
-                          env=os.environ | SANITIZER_OPTIONS, stdin=subprocess.DEVNULL,
+    done = subprocess.run(["meson", "test", "--no-rebuild", "-C", build.folder, *suites],
+                          env=os.environ | SANITIZER_OPTIONS, stdin=subprocess.DEVNULL, text=True,
                           capture_output=True)
     records = log.read_text().splitlines() if log.exists() else []
     if not records:
@@ -44,3 +41,8 @@ def run_stage(suites: list[str]) -> Tally:
         tally.add(judge(record["name"], record["returncode"],
                         record.get("stdout", "") + record.get("stderr", "")))
     return tally
+
+
+def run_stage(suites: list[str]) -> Tally:
+    build_suites(ASAN)
+    return run_suites(ASAN, suites)

@@ -1,0 +1,48 @@
+# Every build compiles the targets, so that a change which breaks one shows at once. They are linked
+# only on request: with libFuzzer's main if the build has its instrumentation, and else with replay.c.
+libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+
+# name: [dependencies, the functions that the target replaces]
+targets = {
+  'virtqueue': [devices, []],
+  'transport': [devices, []],
+  'blk': [devices, []],
+  'net': [devices, []],
+  'rng': [devices, []],
+  'balloon': [devices, []],
+  'serial': [devices, []],
+  'vsock': [devices, []],
+  'state': [devices, []],
+  'board': [kvm, []],
+  'snapshot': [snapshot, []],
+  'import': [snapshot, []],
+  'loader': [kvm, []],
+  'guest': [session, ['session_fail', 'parts_run', 'idle_note_activity', 'idle_interrupt']],
+  'page': [session, ['session_connect', 'session_log', 'network_counters']],
+  'archive': [protocol, ['mkdirat', 'renameat', 'fchmod']],
+  'rpc': [session, []],
+  'audit': [audit, []],
+  'reply': [broker, []],
+  'builtin': [builtin, []],
+  'spec': [protocol, ['file_read']],
+  'frames': [net, []],
+  'hello': [proxy, []],
+  'scrubber': [proxy, []],
+  'exchange': [proxy, ['dial', 'socket', 'streams_move', 'supervisor_record', 'gateway_save']],
+}
+
+support = static_library('fuzz-support', 'forgery.c', 'fuzz.c', 'json_mutator.c', 'machine.c',
+  'replay.c', dependencies: [devices, protocol])
+hold_json = ['page', 'reply', 'rpc', 'spec']
+
+foreach name, target : targets
+  own = static_library('fuzz-' + name, 'targets' / name + '.c', dependencies: target[0])
+  flags = libfuzzer ? ['-fsanitize=fuzzer'] : []
+  foreach function : ['log_line'] + target[1]
+    flags += '-Wl,--wrap=' + function
+  endforeach
+  common = libfuzzer and name in hold_json ? ['fuzz.c', 'json_mutator.c'] : ['fuzz.c']
+  executable(name,
+    objects: [own.extract_all_objects(recursive: false), support.extract_objects(common)],
+    link_with: support, dependencies: target[0], link_args: flags, build_by_default: false)
+endforeach

@@ -1,0 +1,339 @@
+"""usage: seeds.py FOLDER. Writes each fuzz target's first inputs to FOLDER/TARGET."""
+
+import base64
+import json
+import ssl
+import struct
+import sys
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+HIGH = 1 << 32
+
+
+def pack(layout, *values):
+    return struct.pack("<" + layout, *values)
+
+
+def encoded(piece):
+    if isinstance(piece, bytes):
+        return piece
+    return (piece if isinstance(piece, str) else json.dumps(piece)).encode()
+
+
+def pieces(*parts):
+    return b"\xff".join(map(encoded, parts))
+
+
+def counted(data):
+    return bytes([len(data)]) + data
+
+
+# The steps of machine.c.
+SETTLE, OWN, RESTORE, PAUSE = b"\0", b"\2", b"\4", b"\5"
+
+
+def offer(queue, room, data=b"", cut=5):
+    return pack("BBHB", 1, queue, room, cut) + counted(data)
+
+
+def descriptor(address, length, flags=0, following=0):
+    return pack("QIHH", address, length, flags, following)
+
+
+def device(*steps):
+    """The steps, and then some that each device should meet."""
+    restart = pack("BBI", 3, 5, 0x20008200)
+    indirect = (b"\6\x09\0" + counted(descriptor(0x9000, 600, 2))
+                + b"\6\0\0" + counted(descriptor(HIGH, 16, 4)) + b"\6\3\2" + counted(b"\1\0"))
+    own = b"".join(steps)
+    return [own + SETTLE + PAUSE + RESTORE + own, restart + own + SETTLE + own, indirect + own]
+
+
+def virtqueue():
+    chains = (descriptor(0x800, 32, 1, 1) + descriptor(HIGH, 64, 2) + descriptor(0x100, 32, 4))
+    return [pack("IQQQH", 8, 0x100, 0x200, 0x300, 0) + pack("BH", 1, 0x100) + counted(chains)
+            + pack("BH", 1, 0x200) + counted(pack("4H", 0, 2, 0, 2)) + pack("BB", 0, event_index)
+            + pack("HBBBB", 0, 0, 9, 9, 0) * 2 for event_index in (0, 1)]
+
+
+def transport():
+    reads = b"".join(OWN + pack("BHI", 3, offset, 0) for offset in range(0, 0x110, 4))
+    return [bytes([kind]) + seed for kind in range(5)
+            for seed in [reads, *device(offer(0, 64), pack("BBI", 7, 0x44 // 4, 0))]]
+
+
+def blk():
+    requests = [OWN + pack("BQBB", kind, 3, 2, 7) for kind in (0, 1, 4, 8, 11)]
+    return [bytes([disk]) + seed for disk in (0, 1) for seed in device(*requests)]
+
+
+def net():
+    checksummed = OWN + pack("BH", 1, 900) + pack("BB5H", 1, 0, 0, 0, 34, 16, 0)
+    return device(offer(0, 700) * 4, OWN + pack("BH", 4, 1000), checksummed * 8, SETTLE,
+                  OWN + pack("BH", 2, 0))
+
+
+def rng():
+    return device(offer(0, 64), offer(0, 5000))
+
+
+def balloon():
+    return device(offer(0, 0, b"page"), OWN + pack("HH", 20000, 9000))
+
+
+def serial():
+    return device(OWN + counted(bytes([8, 65, 9, 3, 2, 0, 12, 16, 8, 66, 0, 0, 11, 128, 8, 1])))
+
+
+def vsock():
+    def packet(operation, length=0, flags=0):
+        return OWN + pack("BBBHII", 0, operation, flags, length, 65536, 0) + SETTLE
+
+    buffers = offer(0, 300) * 12
+    talk = (OWN + pack("BH", 4, 700) + packet(5, 20000) * 2 + OWN + b"\5" + packet(7)
+            + packet(4, flags=2) + OWN + b"\5" + SETTLE + OWN + b"\7" + SETTLE)
+    return (device(buffers, OWN + b"\1", SETTLE, packet(2), talk)
+            + device(buffers, packet(1), OWN + b"\2", SETTLE, talk))
+
+
+def state():
+    return [bytes([kind]) + bytes(section) + b"\1\x1c\0" + counted(b"\1") + bytes(8 - section)
+            + offer(0, 64) for kind in (0, 1, 4) for section in range(9)]
+
+
+def board():
+    return [bytes(section) + b"\1\x18\0" + counted(b"\2") for section in range(6)]
+
+
+def reply():
+    cases = map(json.loads, (TESTS / "broker/replies.jsonl").read_text().splitlines())
+    return [pieces(case["schema"], case.get("reply", "").encode(errors="replace"))
+            for case in cases]
+
+
+def builtin():
+    seeds = []
+    for line in (TESTS / "qmodel/builtin.txt").read_text().splitlines():
+        if line.startswith("? "):
+            schema, end = json.JSONDecoder().raw_decode(line, 2)
+            question = line[end + 1:]
+        elif " | " in line and not line.startswith("#"):
+            seeds.append(pieces(schema, question, line.partition(" | ")[2]))
+    return seeds
+
+
+def spec():
+    token = {"name": "TOKEN", "host": "a.test", "header": "Authorization", "format": "Bearer {}",
+             "command": ["mint"], "ttl": "15m"}
+    rules = ["*.b.test", {"host": "a.test", "methods": ["GET"], "paths": ["/cart/", "/%7Ex"]},
+             {"host": "c.b.test:8080", "connect_to": "127.0.0.1:81", "ca_file": "ca.pem"}]
+    selectors = ["a > b.c#d + [e^='f' i]", ":is(p, :not(q)) ~ li:nth-child(2n + 1 of .r)",
+                 "div:has(> \\31 0):lang(en)"]
+    keys = [
+        {"tenant": "acme", "name": "a", "image": "base", "cpus": 2, "memory": "1.5GiB"},
+        {"from": "b", "timeout": "1h30m", "idle_after": 20, "on_exit": "Suspend", "kernel": "k"},
+        {"disclosure": "sealed", "budget_bits": 40.5, "max_forks": 3, "agent_forks": True},
+        {"env": {"A": "b"}, "vsock": {"1024": "s"}, "uploads": ["a/b"], "copy_masked": True},
+        {"volumes": [{"name": "v", "path": "/v", "size": "16m"}], "store": "https://s.test/b/"},
+        {"limits": {"cpu": 0.5, "memory": "1G", "network_rate": "1M", "required": True}},
+        {"qmodel": {"kind": "openai", "url": "http://m.test/v1", "model": "m", "key_env": "K"}},
+        {"qmodel": {"kind": "guest", "command": ["sh"]}},
+        {"egress": rules, "credentials": [token], "egress_limits": {"connections": 8}},
+        {"egress": rules, "hold_cookies": [{"host": "a.test", "name": "s*"}],
+         "read_only_allow": [{"host": "a.test", "methods": ["POST"], "paths": ["/q"]}]},
+        {"egress": ["a.test"], "credentials": [{"name": "K", "host": "a.test", "file": "k",
+                                                "aws": {"region": "r", "service": "s3"}}]},
+        {"upstream_proxy": {"url": "http://p.test:3128", "login": {"env": "L"}}},
+        {"trust": [{"origin": "https://a.test:443/", "trusted": selectors, "labels": ["l"],
+                    "untrusted": [{"selector": ".r", "label": "r"}], "untrusted_file": "f"}]},
+    ]
+    listed = {"untrusted_selectors": [{"selector": "p", "tagName": "t"}]}
+    return ([pieces(each, ceiling, listed) for each in keys for ceiling in ("", each)]
+            + [pieces({"egress": ["*"]}, {"egress": ["*", *rules], "sessions": 2}),
+               json.dumps(keys[0]).encode("utf-16"), b'\xef\xbb\xbf{"cpu": 1}', b'{"cpus": 1,}'])
+
+
+def frames():
+    def packet(protocol, to, payload):
+        return (b"\2" + bytes(12) + b"\x08\0\x45" + bytes(7) + bytes([64, protocol, 0, 0])
+                + bytes([10, 0, 2, 15, *to]) + payload)
+
+    segment = struct.pack(">HHIIBBHHH", 999, 443, 1, 0, 0x50, 2, 0, 0, 0)
+    return [*(b"\3" + struct.pack(">6H", 7, 0x100, 1, 0, 0, 0) + name + b"\4test\0\0\1\0\1"
+              for name in (b"\1a", b"\2xy\1B", b"\1c")),
+            packet(6, [10, 0, 3, 1], segment), packet(6, [10, 0, 2, 2], segment),
+            packet(1, [10, 0, 2, 3], b"\x08" + bytes(7)),
+            packet(17, [10, 0, 2, 3], struct.pack(">4H", 9, 53, 8, 0))]
+
+
+def hello():
+    seeds = []
+    for version in (ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3):
+        for name in ("Shop.a.test", None):
+            context, sent = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.MemoryBIO()
+            context.check_hostname, context.maximum_version = False, version
+            try:
+                context.wrap_bio(ssl.MemoryBIO(), sent, server_hostname=name).do_handshake()
+            except ssl.SSLWantReadError:
+                seeds.append(b"\x80" + sent.read())
+    return seeds
+
+
+def forgery(kind, over, pages, runs=b""):
+    """The front of a snapshot of 16 pages, and its pages. A page above 15 is one of zeros."""
+    stored = sum(page < 16 for page in pages)
+    return (pack("BBQ6I", kind, over, 16 * 4096, 1, 2, 3, len(pages), stored, len(runs) // 12)
+            + b"{}cpu" + runs, b"".join(pack("IB", page, 7) for page in pages))
+
+
+def snapshot():
+    return [b"".join(parts) for parts in (forgery(1, 0, [1, 2, 9], pack("3I", 1, 2, 0)),
+                                          forgery(2, 0, [0, 15]), forgery(2, 1, [1 << 31, 3]))]
+
+
+def imports():
+    front, pages = forgery(1, 0, [1, 2, 9], pack("3I", 1, 2, 0))
+    return [front + b"\3" + pages + bytes(8)]
+
+
+def loader():
+    header = b"\x7fELF\2\1\1" + bytes(9) + pack("HHIQQQIHHHHHH", 2, 62, 1, 0x1000004, 64, 0, 0, 64,
+                                                56, 2, 64, 0, 0)
+    code = pack("II6Q", 1, 5, 176, 0xffffffff81000000, 0x1000000, 16, 4096, 0)
+    return [header + code + pack("II6Q", 4, 4, 176, 0, 0, 4, 4, 0) + bytes(16)]
+
+
+def guest():
+    def message(kind, job, data):
+        return bytes([15 + 16 * job, kind]) + counted(data)
+
+    awake, output = message(100, 0, pack("I", 1)), b"\1" + pack("H", 30000)
+    again = b"\7" + message(100, 0, pack("3I", 1, 0, 5)) + message(101, 0, pack("4Q", 9, 0, 5, 2))
+    return [b"\x17" + awake + message(107, 0, pack("I", 0)),
+            *(awake + bytes([2, mode]) + b"\3" + pack("H", 9) + output * 3 + b"\4" + again
+              + message(104, 0, pack("Q", 4)) + output + message(end, 0, pack("I", 2)) + b"\4\5"
+              for mode in range(3) for end in (105, 106))]
+
+
+def page():
+    shown = {"handle": 3, "text": "t", "masked": "review"}
+    place = {"tab": 1, "origin": "https://a.test", "url": {"text": "u"}, "title": shown}
+    nodes = [{"depth": 0, "role": "row", "handle": 1, "states": ["disabled"], "min": 0.5},
+             {"depth": 1, "role": "text", "value": "v"}, {"depth": 1, "role": "link", **shown}]
+    download = {"number": 1, "state": "done", "name": shown, "bytes": 9}
+    results = [(0, {**place, "parts": 1, "nodes": nodes, "next_handle": 4}),
+               (1, {"tabs": [{**place, "current": True}]}), (2, {"downloads": [download]}),
+               (3, {}), (4, {"status": "dialog", "dialog": {"kind": "alert", **shown}}),
+               (4, {"status": "http_error", "http_status": 404}),
+               (5, {"regions": [{"handle": 2, "status": "ok"}]})]
+    blob = "biVBORw0KGgo="
+    return [bytes([verb + sealed]) + pieces(blob, b"r" + encoded({"status": "ok", **got}))
+            for verb, got in results for sealed in (0, 8)]
+
+
+def archive():
+    def piece(data):
+        return pack("I", len(data)) + data
+
+    def entry(kind, name):
+        return pack("IIq", kind, 0o755, 9) + piece(name)
+
+    file, end = entry(1, b"f") + piece(b"data") + piece(b""), entry(4, b"")
+    tree = entry(3, b"") + file + entry(3, b"d") + file + end + entry(2, b"l") + piece(b"..")
+    return [bytes([into]) + stream for into in (0, 1)
+            for stream in (file, tree + end, tree + entry(3, b"l") + file + end + end)]
+
+
+def rpc():
+    def call(method, **params):
+        return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+    calls = [call("page.open", url="https://u:p@a.test/x?q#f", timeout="2s"),
+             call("page.click", selector="a:not(.b) > [c='d']"), call("page.click", x=1, y=2),
+             call("page.fill", handle=1, credential="TOKEN"), call("page.press", key="Control+a"),
+             call("page.type", handle=1, text="t"), call("page.scroll", direction="down"),
+             call("page.select", handle=1, option="o"), call("page.dialog", action="accept"),
+             call("page.upload", handle=1, name="n"), call("page.tab", tab=1),
+             call("ask", question="How many are left?", region=1,
+                  schema={"type": "int", "min": 0, "max": 9})]
+    batch = [call("hold"), {"jsonrpc": "2.0", "method": "note"}, 7, call("ls")]
+    return [*(encoded(each) + b"\r\n" for each in calls), pieces(batch, "\n", "", "{\n[]\n"),
+            encoded(call("hold"))]
+
+
+def audit():
+    forged = 'h{"seq":3,"time":"1","tenant":"t","session":"a","event":"fork","child":"c","prev":""'
+    records = ['r{"child":"b"}', 'R{"argv":["\\u007f\\u00e9",1.5],"seq":{"a":null}}', "r"]
+    return [pack("HB", 70, 1) + pieces(*lines)
+            for lines in (records, [*records, forged, "x{}\r\n", forged, "x{"])]
+
+
+def scrubber():
+    secret = "a%25&\\é/b +c".encode()
+    start = bytes([len(secret) - 1]) + secret
+    texts = [b"\2x^\n^^%61%2525&amp;\\\\\\u00e9\\/b+&#x2b;c\\ud83d\\ude00",
+             b"\3\1\x0e<^" + b"\x89\x0d^" + b"\x80\x7e\0\x0d^"]
+    return [start + pack("HI", form, 0xaaaaaaaa) + text for form in range(5) for text in texts]
+
+
+def exchange():
+    def request(line, host, *fields, body=None):
+        sized = [] if body is None else [f"Content-Length: {len(body)}"]
+        return "\r\n".join([f"g{line} HTTP/1.1", f"Host: {host}", *fields, *sized, "", body or ""])
+
+    def answer(*fields, status=200):
+        return "\r\n".join([f"sHTTP/1.1 {status} OK", *fields, "", ""])
+
+    def held(name):
+        return f"carrel-{name}-placeholder"
+
+    def signed(service):
+        return (f"Authorization: AWS4-HMAC-SHA256 Credential={held('A')}/20300101/r/{service}"
+                "/aws4_request, SignedHeaders=host;x-a, Signature=0\r\nX-A: 1  2")
+
+    echo, empty = [answer(), "e", "S"], answer("Content-Length: 0")
+    login = base64.b64encode(f"u:{held('H')}".encode()).decode()
+    part = f'--b\r\nContent-Disposition: form-data; name="pass"\r\n\r\n{held("F")}\r\n--b--'
+    signature = "0" * 64
+    chunks = (f"2;chunk-signature={signature}\r\nhi\r\n0;chunk-signature={signature}\r\n"
+              f"a:b\r\nx-amz-trailer-signature:{signature}\r\n\r\n")
+    upgrade = ["Connection: Upgrade", "Upgrade: websocket"]
+    plays = [
+        [request("GET /", "a.test", f"Authorization: Bearer {held('H')}", "Range: 0-1"), *echo],
+        [request("GET /", "A.test:80", f"Authorization: Basic {login}",
+                 f"Cookie: a=b; key={held('C')}"), *echo],
+        [request("POST /login", "a.test", "Content-Type: application/x-www-form-urlencoded",
+                 "Expect: 100-continue", body=f"a=b&pass={held('F')}"), *echo],
+        [request("POST /login", "a.test", "Content-Type: multipart/form-data; boundary=b",
+                 body=part), *echo],
+        [request("PUT /", "a.test", "Content-Type: application/json",
+                 body=json.dumps({"a": held("J"), "user": {"pass": held("J")}})), *echo],
+        [request("GET /", "a.test"), answer("Set-Cookie: sid=\"a%41^\"; Domain=.a.test",
+                                            "Content-Length: 17") + "^",
+         request("GET /", "a.test", "Cookie: sid=^"), *echo],
+        [request("GET /", "a.test"), answer("Content-Encoding: deflate"), "zx^y", "S"],
+        [request("GET /", "a.test"), answer(status=103), answer("Transfer-Encoding: chunked"),
+         "s11\r\n^\r\n0\r\n\r\n", request("HEAD /", "x.b.test"), empty],
+        [request("GET /ws", "a.test", *upgrade), answer(*upgrade, status=101), b"s\x81\x11^", "gx",
+         "G", "S"],
+        [request("POST /cart/a/../%73earch?_method=GET", "c.test", "X-HTTP-Method: POST",
+                 "Transfer-Encoding: chunked"), "g1\r\na\r\n0\r\n\r\n", empty,
+         request("GET /cart/..%2f", "c.test")],
+        [request("POST /a//b?z=1&y", "s3.test", signed("sts"), body="x"), empty],
+        [request("PUT /k%20", "s3.test", signed("s3"),
+                 "X-Amz-Content-Sha256: STREAMING-AWS4-HMAC-SHA256-PAYLOAD", body=chunks), empty],
+    ]
+    return [bytes([read_only]) + pieces(*play) for play in plays for read_only in (0, 1)]
+
+
+SEEDS = {"import": imports} | {make.__name__: make for make in [
+    virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
+    guest, page, archive, rpc, audit, reply, builtin, spec, frames, hello, scrubber, exchange]}
+
+if __name__ == "__main__":
+    for target, make in SEEDS.items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(make()):
+            (folder / f"seed-{number}").write_bytes(seed)

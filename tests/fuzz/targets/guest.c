@@ -1,0 +1,165 @@
+/* What carrel-init sends, as frames or as any bytes, while commands start, are read from and are
+ * abandoned, and the guest reconnects. Each command must end exactly once.
+ *
+ * Covers: vmm/session/guest.c vmm/session/job.c base/channel.c */
+#include <sys/socket.h>
+
+#include "base/socket.h"
+#include "tests/fuzz/fuzz.h"
+#include "vmm/protocol/guest_messages.h"
+#include "vmm/session/core.h"
+#include "vmm/session/job.h"
+#include "vmm/session/notes.h"
+
+struct command {
+    struct job *job;
+    int streams[3]; /* the caller's ends */
+};
+
+struct bench {
+    struct tree tree;
+    struct session session;
+    int guest;
+    struct command commands[3];
+};
+
+WRAPS(session_fail);
+void WRAP(session_fail)(struct session *session, const struct error *why)
+{
+    check_error(why);
+    session->state = SESSION_ENDING;
+    guest_close(session);
+    jobs_end(session, NULL, why);
+}
+
+WRAPS(parts_run);
+void WRAP(parts_run)(struct session *session, UNUSED enum part_hook hook, UNUSED step_done *then)
+{
+    session->state = SESSION_RUNNING;
+}
+
+WRAPS(idle_note_activity);
+void WRAP(idle_note_activity)(UNUSED struct session *session)
+{
+}
+
+WRAPS(idle_interrupt);
+void WRAP(idle_interrupt)(UNUSED struct session *session)
+{
+}
+
+static void on_done(void *context, const struct job_result *result)
+{
+    struct command *command = context;
+    CHECK(command->job && result->status >= 0 && result->status <= UINT8_MAX);
+    CHECK(MAX(result->output[0].length, result->output[1].length) <= JOB_MAX_CAPTURE);
+    if (result->failure)
+        check_error(result->failure);
+    command->job = NULL;
+}
+
+static void close_streams(struct command *command)
+{
+    for (size_t i = 0; i < COUNT_OF(command->streams); i++)
+        fd_close(&command->streams[i]);
+}
+
+static void start_command(struct bench *bench, struct command *command, enum job_output output)
+{
+    struct error err;
+    int fds[3];
+    AUTO_JSON json_t *arguments = json_pack("[s]", "program");
+    close_streams(command);
+    for (size_t i = 0; output == JOB_CONNECTED && i < COUNT_OF(fds); i++) {
+        CHECK(socket_pair(SOCK_STREAM, &command->streams[i], &fds[i], &err) == 0);
+        CHECK(setsockopt(fds[i], SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)) == 0);
+    }
+    struct job_plan plan = {
+        .arguments = arguments, .output = output, .fds = fds, .done = on_done, .context = command};
+    command->job = job_start(&bench->session, &plan, &err);
+    CHECK(command->job);
+}
+
+static void reconnect(struct bench *bench, bool booting)
+{
+    fd_close(&bench->guest);
+    guest_close(&bench->session);
+    bench->session.state = SESSION_STARTING;
+    guest_expect(&bench->session, booting);
+    bench->guest = guest_accept(&bench->session, GUEST_PORT_INIT);
+}
+
+static void step(struct bench *bench, struct input *input)
+{
+    static const uint8_t filler[UINT16_MAX];
+    uint8_t choice = take_byte(input);
+    struct command *command = &bench->commands[choice / 16 % COUNT_OF(bench->commands)];
+    uint16_t type;
+    switch (choice % 16) {
+    case 0:
+        send_what_fits(bench->guest, take_counted(input));
+        break;
+    case 1:
+        type = GUEST_STDOUT + choice / 128;
+        send_message(bench->guest, type, choice / 16 % 4,
+                     (struct input){filler, take_number(input, 2)});
+        break;
+    case 2:
+        if (!command->job && bench->session.state == SESSION_RUNNING)
+            start_command(bench, command, take_byte(input) % (JOB_CONNECTED + 1));
+        break;
+    case 3:
+        send_what_fits(command->streams[0], (struct input){filler, take_number(input, 2)});
+        break;
+    case 4:
+        receive_what_waits(command->streams[1], NULL);
+        receive_what_waits(command->streams[2], NULL);
+        receive_what_waits(bench->guest, NULL);
+        break;
+    case 5:
+        close_streams(command);
+        break;
+    case 6:
+        if (command->job)
+            job_abandon(command->job);
+        command->job = NULL;
+        break;
+    case 7:
+        reconnect(bench, choice & 16);
+        break;
+    case 8:
+        shutdown(bench->guest, choice / 16 % 3);
+        break;
+    default:
+        type = take_byte(input);
+        send_message(bench->guest, type, choice / 16, take_counted(input));
+    }
+}
+
+void fuzz_one(struct input input)
+{
+    struct error err;
+    AUTO_JSON json_t *document = json_pack("{s[{ss}]}", "volumes", "path", "/data");
+    AUTO_JSON json_t *environment = json_object();
+    struct bench bench = {
+        .tree = {.loop = loop_new(&err), .spec.document = document, .environment = environment},
+        .session.tree = &bench.tree,
+        .guest = -1};
+    for (size_t i = 0; i < COUNT_OF(bench.commands); i++)
+        bench.commands[i] = (struct command){.streams = {-1, -1, -1}};
+    reconnect(&bench, false);
+    while (input.length > 0 && bench.session.state != SESSION_ENDING) {
+        step(&bench, &input);
+        loop_run_once(bench.tree.loop, 0);
+        CHECK(bench.session.log.length <= LOG_LIMIT);
+    }
+    error_set(&err, "the input has ended");
+    WRAP(session_fail)(&bench.session, &err);
+    for (size_t i = 0; i < COUNT_OF(bench.commands); i++) {
+        CHECK(!bench.commands[i].job);
+        close_streams(&bench.commands[i]);
+    }
+    fd_close(&bench.guest);
+    buffer_free(&bench.session.log);
+    loop_free(bench.tree.loop);
+}
