@@ -8,7 +8,6 @@ import argparse
 import asyncio
 import json
 import os
-import select
 import signal
 import sys
 import threading
@@ -62,8 +61,8 @@ class Server:
     async def _initialize(self, params: Json) -> Json:
         wanted = params.get("protocolVersion")
         self._initialized = True
-        return {"protocolVersion": wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0],
-                "serverInfo": IDENTITY, **self._offer}
+        agreed = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0]
+        return {"protocolVersion": agreed, "serverInfo": IDENTITY, **self._offer}
 
     async def _ping(self, params: Json) -> Json:
         return {}
@@ -92,6 +91,8 @@ class Server:
         handshake = {} if version else {"initialize": self._initialize, "ping": self._ping}
         handlers = {"server/discover": self._discover, "tools/list": self._list_tools,
                     "tools/call": self._call_tool, **handshake}
+        if version and not isinstance(version, str):
+            raise Refusal(BAD_PARAMS, f"{META}protocolVersion must be a string")
         if version and version not in VERSIONS:
             raise Refusal(UNSUPPORTED_VERSION, "this protocol version is not supported",
                           {"supported": VERSIONS, "requested": version})
@@ -162,7 +163,6 @@ def _read_lines() -> Iterator[bytes]:
 def _write_line(message: Any) -> None:
     rest = memoryview(json.dumps(message).encode() + b"\n")
     while rest:
-        select.select([], [1], [])  # The host may have made it non-blocking.
         rest = rest[os.write(1, rest):]
 
 
@@ -184,6 +184,8 @@ async def serve(agent: aio.Agent) -> None:
         if reply := await server.answer_line(line):
             _write_line(reply)
 
+    for fd in (0, 1):
+        os.set_blocking(fd, True)
     threading.Thread(target=read, daemon=True).start()
     try:
         async with asyncio.TaskGroup() as tasks:

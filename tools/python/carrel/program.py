@@ -81,7 +81,8 @@ class Supervisor:
             stdin: BinaryIO | int = subprocess.DEVNULL
             passed: list[int] = []
             if isinstance(spec, Mapping):
-                stdin = ours.enter_context(_scratch(json.dumps(dict(spec), default=os.fspath).encode()))
+                text = json.dumps(dict(spec), default=os.fspath)
+                stdin = ours.enter_context(_scratch(text.encode()))
                 words = [*words, "--spec=-"]
             elif spec is not None:
                 words = [*words, f"--spec={os.fspath(spec)}"]
@@ -119,6 +120,7 @@ class Supervisor:
         """Ends the tree as its on_exit says. Returns False if Carrel failed in doing so."""
         running = self._process.poll() is None
         if self._lifeline >= 0:
+            self._process.terminate()  # A fork of this process may hold the pipe too.
             os.close(self._lifeline)
             self._lifeline = -1
         return await _wait(self._process) != STATUS_FAILED or not running

@@ -85,7 +85,7 @@ class Line(NamedTuple):
                    "params": given(session=self.fork) | given(**params)}
         try:
             line = await self._exchange(json.dumps(request, allow_nan=False).encode() + b"\n")
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise BadRequest(str(error)) from None
         except OSError as error:
             if isinstance(error, (FileNotFoundError, ConnectionError)) or (

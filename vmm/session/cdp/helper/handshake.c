@@ -55,8 +55,8 @@ bool handshake_read(struct handshake *handshake, int client, const char *path,
     struct error ignored;
     http_reader_init(&reader, HTTP_EXPECT_REQUEST);
     bool sound = true;
-    for (size_t rounds = 0; sound && !reader.has_head; rounds++)
-        sound = rounds < HTTP_MAX_HEAD && buffer_read(&handshake->rest, client, READ_SIZE) > 0 &&
+    while (sound && !reader.has_head)
+        sound = buffer_read(&handshake->rest, client, READ_SIZE) > 0 &&
                 http_read(&reader, &handshake->rest, false, &ignored) == 0;
     *refusal = CDP_NOT_WEBSOCKET;
     bool admitted = sound && judge(&reader.head, path, refusal);
