@@ -84,8 +84,8 @@ static int become_program(void *context)
     sigset_t none;
     sigemptyset(&none);
     signal(SIGPIPE, SIG_DFL);
-    if (!sigprocmask(SIG_SETMASK, &none, NULL) && !setpgid(0, 0) && !join_cgroup(plan->cgroup) &&
-        !place_descriptors(plan))
+    if (!sigprocmask(SIG_SETMASK, &none, NULL) && !join_cgroup(plan->cgroup) &&
+        !place_descriptors(plan) && !(plan->prepare ? plan->prepare(plan->context) : setpgid(0, 0)))
         execute(plan, launch->parent);
     launch->failure = errno;
     return 127;

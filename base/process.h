@@ -16,6 +16,10 @@ struct process_plan {
     size_t fd_count;    /* at most 16 */
     uid_t user;         /* unless 0, its user and its only group; that takes root */
     const char *cgroup; /* the cgroup.procs file to join, or NULL */
+    /* Optional. It runs in the child, whose descriptors are then in place, and has to give it a
+     * process group. It shares the caller's memory. To fail, it sets errno and returns non-zero. */
+    int (*prepare)(const void *context);
+    const void *context;
 };
 
 /* The child has default signal handling and its own process group, and is killed when the calling

@@ -1,15 +1,12 @@
 #include "guest/init/jobs.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
+#include <termios.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
-#include "base/process.h"
-#include "vmm/protocol/guest_messages.h"
+#include "guest/init/launch.h"
 
 struct output {
     struct job *job;
@@ -31,6 +28,8 @@ struct job {
     struct buffer input; /* from offset `input_taken` on */
     uint64_t input_taken;
     bool input_ended;
+    int terminal;  /* or -1; see struct launched */
+    bool mid_line; /* the last input did not end a line */
     LIST_ENTRY(job) link;
 };
 
@@ -79,6 +78,28 @@ static void on_output(void *context, UNUSED uint32_t events)
     send_output(out->job);
 }
 
+/* A terminal stays open, for whoever attaches next. Mid-line, the first key only ends the line. */
+static void end_input(struct job *job)
+{
+    struct termios modes;
+    if (job->terminal < 0 || tcgetattr(job->terminal, &modes)) {
+        close_watched(&job->input_fd, &job->input_watch);
+        return;
+    }
+    const cc_t keys[] = {modes.c_cc[VEOF], modes.c_cc[VEOF]};
+    job->input_ended = write(job->input_fd, keys, 1 + job->mid_line) < 0 && errno == EAGAIN;
+    job->mid_line &= job->input_ended;
+}
+
+static void take_input(struct job *job, const uint8_t *data, size_t length)
+{
+    if (length == 0)
+        job->input_ended = true;
+    else
+        job->mid_line = data[length - 1] != '\n' && data[length - 1] != '\r';
+    buffer_append(&job->input, data, length);
+}
+
 static void feed_input(void *context, UNUSED uint32_t events)
 {
     struct job *job = context;
@@ -91,9 +112,9 @@ static void feed_input(void *context, UNUSED uint32_t events)
         tell(job, GUEST_INPUT_TAKEN, &job->input_taken, sizeof(job->input_taken));
     }
     if (job->input_ended && job->input.length == 0)
-        close_watched(&job->input_fd, &job->input_watch);
+        end_input(job);
     if (job->input_watch)
-        watch_set(job->input_watch, job->input.length > 0 ? EPOLLOUT : 0);
+        watch_set(job->input_watch, job->input.length > 0 || job->input_ended ? EPOLLOUT : 0);
 }
 
 /* A pipe that a process left in the background still writes to. Closing it would kill the writer.
@@ -128,6 +149,18 @@ static void finish_output(struct output *out)
     leftover->watch = watch_new(out->job->jobs->loop, leftover->fd, EPOLLIN, on_leftover, leftover);
 }
 
+/* A terminal gives up a little at a time. Closing it hangs up on whatever still has it open. */
+static void finish_terminal(struct job *job)
+{
+    struct output *out = &job->outputs[0];
+    while (out->kept.length < 2 * GUEST_WINDOW &&
+           buffer_read(&out->kept, out->fd, GUEST_CHUNK) > 0) {
+    }
+    close_watched(&out->fd, &out->watch);
+    close_watched(&job->input_fd, &job->input_watch);
+    fd_close(&job->terminal);
+}
+
 static void job_free(struct job *job)
 {
     LIST_REMOVE(job, link);
@@ -137,90 +170,35 @@ static void job_free(struct job *job)
         buffer_free(&job->outputs[i].kept);
     }
     close_watched(&job->input_fd, &job->input_watch);
+    fd_close(&job->terminal);
     buffer_free(&job->input);
     free(job);
 }
 
-/* Fills `strings` with the directory, the arguments, NULL, the variables, NULL. */
-static bool split_command(const struct message *message, struct guest_exec *counts, char **strings)
-{
-    const char *at = message->data;
-    const char *end = at + message->length;
-    if (message->length < sizeof(*counts) || end[-1] != '\0')
-        return false;
-    memcpy(counts, at, sizeof(*counts));
-    at += sizeof(*counts);
-    uint64_t total = (uint64_t)counts->argument_count + counts->variable_count;
-    if (counts->argument_count == 0 || total > GUEST_MAX_STRINGS)
-        return false;
-    for (size_t i = 0; i <= total; i++, at += strlen(at) + 1) {
-        if (at >= end)
-            return false;
-        strings[i + (i > counts->argument_count)] = (char *)at;
-    }
-    return true;
-}
-
-static int make_pipe(int *ours, int *theirs, bool we_read)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC))
-        return -1;
-    *ours = ends[!we_read];
-    *theirs = ends[we_read];
-    return fcntl(*ours, F_SETFL, O_NONBLOCK);
-}
-
-/* Returns 0 or an errno. */
-static int spawn(struct job *job, const struct message *message)
-{
-    struct guest_exec counts;
-    AUTO_FREE char **strings = alloc_zeroed(GUEST_MAX_STRINGS + 3, sizeof(char *));
-    if (!split_command(message, &counts, strings))
-        return EINVAL;
-    char **variables = strings + counts.argument_count + 2;
-    AUTO_CLOSE int in = -1;
-    AUTO_CLOSE int out = -1;
-    AUTO_CLOSE int errors = -1;
-    if (make_pipe(&job->input_fd, &in, false) || make_pipe(&job->outputs[0].fd, &out, true) ||
-        make_pipe(&job->outputs[1].fd, &errors, true))
-        return errno;
-    if (chdir(strings[0]))
-        return ENOTDIR;
-
-    /* The program is looked for in the job's own PATH. */
-    char **own = environ;
-    environ = variables;
-    struct error ignored;
-    struct process_plan plan = {.path = strings[1],
-                                .argv = strings + 1,
-                                .envp = variables,
-                                .fds = (int[]){in, out, errors},
-                                .fd_count = 3};
-    job->pid = process_spawn(&plan, &ignored);
-    int failure = job->pid < 0 ? errno : 0;
-    environ = own;
-    return chdir("/") ? errno : failure;
-}
-
 static void start(struct jobs *jobs, const struct message *message)
 {
+    struct launched made;
+    uint32_t failure = jobs->count >= GUEST_MAX_JOBS ? EAGAIN : (uint32_t)launch(message, &made);
+    if (failure) {
+        channel_send_data(jobs->host, GUEST_NOT_RUN, message->id, &failure, sizeof(failure));
+        return;
+    }
     struct job *job = NEW(struct job);
     *job = (struct job){.jobs = jobs,
                         .id = message->id,
+                        .pid = made.pid,
                         .attached = true,
-                        .outputs = {{.job = job, .fd = -1}, {.job = job, .fd = -1}},
-                        .input_fd = -1};
+                        .input_fd = made.input,
+                        .terminal = made.terminal};
     LIST_INSERT_HEAD(&jobs->all, job, link);
-    uint32_t failure = ++jobs->count > GUEST_MAX_JOBS ? EAGAIN : (uint32_t)spawn(job, message);
-    if (failure) {
-        tell(job, GUEST_NOT_RUN, &failure, sizeof(failure));
-        job_free(job);
-        return;
-    }
+    jobs->count++;
     job->input_watch = watch_new(jobs->loop, job->input_fd, 0, feed_input, job);
-    for (struct output *out = job->outputs; out < job->outputs + 2; out++)
-        out->watch = watch_new(jobs->loop, out->fd, EPOLLIN, on_output, out);
+    for (int i = 0; i < 2; i++) {
+        struct output *out = &job->outputs[i];
+        *out = (struct output){.job = job, .fd = made.outputs[i]};
+        if (out->fd >= 0)
+            out->watch = watch_new(jobs->loop, out->fd, EPOLLIN, on_output, out);
+    }
 }
 
 static void attach(struct job *job, const struct guest_offsets *wanted)
@@ -251,6 +229,10 @@ static void drop_taken(struct job *job, const struct guest_offsets *taken)
 
 static void signal_job(const struct job *job, int number)
 {
+    /* As with a key, it is meant for what is in front; a kill is meant for the job too. */
+    pid_t front = job->terminal < 0 ? 0 : tcgetpgrp(job->outputs[0].fd);
+    if (front > 1 && kill(-front, number) == 0 && number != SIGKILL)
+        return;
     if (job->pid && kill(-job->pid, number))
         kill(job->pid, number);
 }
@@ -261,14 +243,14 @@ void jobs_handle(struct jobs *jobs, const struct message *message)
     while (job && job->id != message->id)
         job = LIST_NEXT(job, link);
     struct guest_offsets offsets;
+    struct guest_terminal size;
     uint32_t number;
 
     if (!job) {
-        if (message->type == GUEST_EXEC)
+        if (message->type == GUEST_EXEC || message->type == GUEST_EXEC_AS)
             start(jobs, message);
     } else if (message->type == GUEST_INPUT) {
-        job->input_ended |= message->length == 0;
-        buffer_append(&job->input, message->data, message->length);
+        take_input(job, message->data, message->length);
         feed_input(job, 0);
     } else if (message->type == GUEST_ATTACH && message_copy(message, &offsets, sizeof(offsets))) {
         attach(job, &offsets);
@@ -277,6 +259,8 @@ void jobs_handle(struct jobs *jobs, const struct message *message)
         drop_taken(job, &offsets);
     } else if (message->type == GUEST_SIGNAL && message_copy(message, &number, sizeof(number))) {
         signal_job(job, (int)number);
+    } else if (message->type == GUEST_RESIZE && message_copy(message, &size, sizeof(size))) {
+        launch_resize(job->terminal, &size);
     } else if (message->type == GUEST_FORGET) {
         signal_job(job, SIGKILL);
         job_free(job);
@@ -307,6 +291,8 @@ void jobs_reaped(struct jobs *jobs, pid_t pid, int status)
         return;
     job->pid = 0;
     job->status = (uint32_t)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    if (job->terminal >= 0)
+        finish_terminal(job);
     finish_output(&job->outputs[0]);
     finish_output(&job->outputs[1]);
     send_output(job);

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "vmm/protocol/guest_messages.h"
 
@@ -31,6 +32,7 @@ static const struct mount_step steps[] = {
     {"shm", "/new/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, NULL},
     {"proc", "/new/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
     {"sys", "/new/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
+    {.target = "/new/etc"},
     {.target = "/new/run"},
     {"/carrel", "/new" GUEST_PROGRAMS, NULL, MS_BIND, NULL},
 };
@@ -62,13 +64,38 @@ int root_enter(struct error *err)
     return 0;
 }
 
+static int count_entry(void *context, const char *name)
+{
+    *(size_t *)context += strcmp(name, "lost+found") != 0;
+    return 0;
+}
+
+/* Every user must be able to pass through. */
+static void make_path(const char *path)
+{
+    AUTO_FREE char *prefix = alloc_format("%s/", path);
+    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(prefix, 0755);
+        *slash = '/';
+    }
+}
+
 int root_mount_volume(unsigned index, const char *path)
 {
-    struct error ignored;
     char device[16];
+    struct stat covered;
+    size_t entries = 0;
     snprintf(device, sizeof(device), "/dev/vd%c", 'b' + index % 25);
-    AUTO_CLOSE int directory = directory_make(AT_FDCWD, path, &ignored);
-    return directory < 0 || mount(device, path, "ext4", MS_NOATIME, NULL) ? errno : 0;
+    make_path(path);
+    if (stat(path, &covered) || mount(device, path, "ext4", MS_NOATIME, NULL))
+        return errno;
+    /* An empty volume is for whoever the image meant that folder for. */
+    directory_each(AT_FDCWD, path, count_entry, &entries);
+    if (entries == 0 &&
+        (chown(path, covered.st_uid, covered.st_gid) || chmod(path, covered.st_mode & ALLPERMS)))
+        return errno;
+    return 0;
 }
 
 int root_shut_down(void)

@@ -3,3 +3,6 @@ suites += {'page': {
                    '../../vmm/session/page/outcome.c'),
   'dependencies': [protocol],
 }}
+
+executable('plain-init', 'plain_init.c', '../../guest/init/account.c', '../../guest/init/jobs.c',
+  '../../guest/init/launch.c', dependencies: protocol)

@@ -57,10 +57,53 @@ static const struct flag *nearest_flag(const struct command *command, const char
     return nearest;
 }
 
+/* The letters that people know from container engines, for the commands that have those flags. */
+static const struct flag *flag_of_letter(const struct command *command, char letter)
+{
+    static const char *const names[] = {['e'] = "env", ['h'] = "help", ['i'] = "interactive",
+                                        ['t'] = "tty", ['u'] = "user", ['w'] = "cwd"};
+    const char *name = (uint8_t)letter < COUNT_OF(names) ? names[(uint8_t)letter] : NULL;
+    const struct flag *flag = name ? nearest_flag(command, name) : NULL;
+    return flag && strcmp(flag->name, name) == 0 ? flag : NULL;
+}
+
+/* Such as -it. Only the last may be one that takes a value. */
+static bool is_letters(const struct command *command, const char *word)
+{
+    for (const char *letter = word + 1; *letter; letter++) {
+        const struct flag *flag = flag_of_letter(command, *letter);
+        if (!flag || (flag->value && letter[1]))
+            return false;
+    }
+    return true;
+}
+
+static int add_flag(struct invocation *call, const struct flag *flag, const char *value,
+                    struct error *err)
+{
+    if (!value)
+        return cli_bad_usage(err, "--%s needs a value: --%s %s", flag->name, flag->name,
+                             flag->value);
+    call->flags[call->flag_count++] = (struct given_flag){flag->name, value};
+    return 0;
+}
+
+static int take_letters(struct invocation *call, char ***words, struct error *err)
+{
+    for (const char *letter = **words + 1; *letter; letter++) {
+        const struct flag *flag = flag_of_letter(call->command, *letter);
+        if (add_flag(call, flag, flag->value ? *++*words : "", err))
+            return CLI_BAD_USAGE;
+    }
+    return 0;
+}
+
 /* Takes the flag at **words, and its value. */
 static int take_flag(struct invocation *call, char ***words, struct error *err)
 {
-    const char *word = strcmp(**words, "-h") == 0 ? "--help" : **words;
+    const char *word = **words;
+    if (is_letters(call->command, word))
+        return take_letters(call, words, err);
     const char *equals = strchr(word, '=');
     AUTO_FREE char *name = alloc_format("%.*s", (int)strcspn(word, "="), word);
     const struct flag *flag = nearest_flag(call->command, name + strspn(name, "-"));
@@ -72,11 +115,7 @@ static int take_flag(struct invocation *call, char ***words, struct error *err)
     }
     if (!flag->value && equals)
         return cli_bad_usage(err, "%s takes no value", name);
-    const char *value = !flag->value ? "" : equals ? equals + 1 : *++*words;
-    if (!value)
-        return cli_bad_usage(err, "%s needs a value: %s %s", name, name, flag->value);
-    call->flags[call->flag_count++] = (struct given_flag){flag->name, value};
-    return 0;
+    return add_flag(call, flag, !flag->value ? "" : equals ? equals + 1 : *++*words, err);
 }
 
 static bool is_flag(const char *word)
@@ -88,10 +127,11 @@ int invocation_parse(struct invocation *call, char **words, struct error *err)
 {
     const struct command *command = call->command;
     size_t count = 0;
-    while (words[count])
-        count++;
+    size_t most_flags = 0;
+    for (; words[count]; count++)
+        most_flags += is_flag(words[count]) ? strlen(words[count]) : 0;
     call->arguments = alloc_zeroed(count + 1, sizeof(*call->arguments));
-    call->flags = alloc_zeroed(count + 1, sizeof(*call->flags));
+    call->flags = alloc_zeroed(most_flags + 1, sizeof(*call->flags));
 
     for (bool flags_ended = false; *words && !call->guest_command; words++) {
         if (!flags_ended && strcmp(*words, "--") == 0)

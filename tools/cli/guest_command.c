@@ -2,6 +2,20 @@
 
 #include <string.h>
 
+#include "vmm/session/terminal.h"
+
+int guest_check_flags(const struct invocation *call, struct error *err)
+{
+    static const char *const texts[] = {"user", "cwd", "timeout"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const char *value = flag_value(call, texts[i]);
+        AUTO_JSON json_t *text = value ? cli_text(value, err) : NULL;
+        if (value && !text)
+            return error_wrap(err, "--%s", texts[i]);
+    }
+    return flag_given(call, "tty") ? terminal_check(flag_given(call, "interactive"), err) : 0;
+}
+
 json_t *guest_arguments(const struct invocation *call, struct error *err)
 {
     AUTO_JSON json_t *arguments = json_array();

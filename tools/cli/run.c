@@ -86,6 +86,14 @@ static int open_events(const char *path, int *fd, struct error *err)
     return 0;
 }
 
+static int apply_entry_point(const char *program, json_t *spec, struct error *err)
+{
+    if (program &&
+        json_object_set_new(spec, "entrypoint", json_pack("[s*]", *program ? program : NULL)))
+        return error_set(err, "--entrypoint is not UTF-8");
+    return 0;
+}
+
 static int start(const struct invocation *call, const char *resume, bool detached,
                  struct error *err)
 {
@@ -96,12 +104,16 @@ static int start(const struct invocation *call, const char *resume, bool detache
     AUTO_JSON json_t *spec = spec_assemble(call, flag_value(call, "spec"), resume, err);
     AUTO_JSON json_t *command = NULL;
     AUTO_CLOSE int events = -1;
-    if (!spec || (call->guest_command && !(command = guest_arguments(call, err))) ||
+    if (!spec || apply_entry_point(flag_value(call, "entrypoint"), spec, err) ||
+        (call->guest_command && !(command = guest_arguments(call, err))) ||
         open_events(flag_value(call, "events"), &events, err))
         return -1;
     struct tree_plan plan = {.spec = spec,
                              .resume = resume,
                              .command = command,
+                             .user = flag_value(call, "user"),
+                             .directory = flag_value(call, "cwd"),
+                             .on_terminal = flag_given(call, "tty"),
                              .take_over = flag_given(call, "take-over"),
                              .detached = detached,
                              .events = events,
@@ -116,6 +128,10 @@ static int run(struct invocation *call, struct error *err)
         return cli_bad_usage(err, "give only one of --image, --from and --resume");
     if (flag_given(call, "resume") && flag_given(call, "name"))
         return cli_bad_usage(err, "a resumed session keeps its name");
+    if (flag_given(call, "detach") && (flag_given(call, "tty") || flag_given(call, "interactive")))
+        return cli_bad_usage(err, "a detached command has no input; use `carrel exec -it` on it");
+    if (guest_check_flags(call, err))
+        return -1;
     return start(call, flag_value(call, "resume"), flag_given(call, "detach"), err);
 }
 
@@ -155,7 +171,9 @@ static const struct flag run_flags[] = {
     {"cpus", "N", "1 to 8 (default: 1)"},
     {"memory", "SIZE", "64M to 16G (default: 512M, or 1G for the browser image)"},
     {"allow", "HOST[:PORT]", "let the guest reach this host; may be repeated"},
-    {"env", "NAME=VALUE", "set a variable for every command; may be repeated"},
+    {"env", "NAME=VALUE", "or -e: set a variable for every command; may be repeated"},
+    {"entrypoint", "PROGRAM", "in place of the image's entry point and command; '' for none"},
+    GUEST_COMMAND_FLAGS,
     {"timeout", "DURATION", "end the fork tree after this long, such as 10m"},
     {"idle-after", "DURATION", "give up the VM's memory after this long without a request"},
     {"on-exit", "destroy|suspend", "what becomes of it when it ends (default: destroy)"},
@@ -172,7 +190,8 @@ const struct command run_commands[] = {
         .summary = "Start a session, and stay until it and its forks have ended",
         .details =
             "Exits with CMD's status; 124 on a timeout, 125 if Carrel failed, 126 or 127 if\n"
-            "CMD could not be run. With no CMD the session runs until it is stopped.",
+            "CMD could not be run. CMD follows the image's entry point, if that has one.\n"
+            "With no CMD, and none in the image, the session runs until it is stopped.",
         .flags = run_flags,
         .runs_command = true,
         .run = run,

@@ -11,6 +11,7 @@ from .common import say
 
 BAR_SECONDS = 0.2
 LINE_SECONDS = 30.0
+QUIET_SECONDS = 3.0
 BAR_WIDTH = 24
 CLEAR_LINE = "\r\033[K"
 # Of jobs that run side by side, the one that holds this draws its bar.
@@ -44,8 +45,9 @@ class Progress:
 
 
 @contextmanager
-def progress(doing: str, total: int = 0) -> Iterator[Progress]:
-    """Says what is being done, and keeps saying how far it is. Call .add() on what it yields."""
+def progress(doing: str, total: int = 0, quiet: bool = False) -> Iterator[Progress]:
+    """Says what is being done, and keeps saying how far it is. Call .add() on what it yields.
+    With `quiet`, work that ends soon prints nothing, and a bar leaves no line behind."""
     state, finished = Progress(doing, total), threading.Event()
     terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
@@ -60,10 +62,12 @@ def progress(doing: str, total: int = 0) -> Iterator[Progress]:
             LINE.release()
 
     def report() -> None:
+        if quiet and not finished.wait(QUIET_SECONDS):
+            say(state.doing)
         while not finished.wait(LINE_SECONDS):
             say(f"  still at it: {state.amount()}")
 
-    if not terminal:
+    if not terminal and not quiet:
         say(state.doing)
     reporter = threading.Thread(target=draw if terminal else report, daemon=True)
     reporter.start()
@@ -72,5 +76,5 @@ def progress(doing: str, total: int = 0) -> Iterator[Progress]:
     finally:
         finished.set()
         reporter.join()
-    if terminal:
+    if terminal and not quiet:
         say(f"{state.doing}: done in {time.monotonic() - state.start:.0f} s")

@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from images import recipes
+
 from . import cache, debian, kernels
-from .common import ASSETS, BUILD, CHECKOUT, Word, run, run_script, say
+from .common import BUILD, CHECKOUT, Word, run, run_script, say
 from .lab import boot_files
 from .progress import progress
 
-IMAGE_RECIPES = CHECKOUT / "tools/images"
 # The packages of each environment, and the programs that the tests take from it.
 CONDA_ENVIRONMENTS = [
     (["llama.cpp=*=cpu*", "seaweedfs"], ["llama-server", "weed"]),
@@ -38,18 +39,6 @@ def build_carrel(target: str) -> None:
                 run("ninja", "-C", BUILD, target)
 
 
-def image(name: str) -> Path:
-    def make(output: Path) -> None:
-        with progress(f"making the image {name}"):
-            run(IMAGE_RECIPES / "build", name, output)
-
-    packages = [package for recipe in dict.fromkeys(["base", name])
-                for package in cache.significant_lines(IMAGE_RECIPES / f"{recipe}.packages")]
-    key = cache.digest(*debian.versions(packages),
-                       *cache.significant_lines(IMAGE_RECIPES / "build"))
-    return cache.entry(f"{name}-{key}.erofs", make)
-
-
 def link_conda_programs(packages: list[str], programs: list[str]) -> None:
     # An environment has its own path written into it, so it cannot be made aside and renamed.
     prefix = cache.directory() / f"conda-{cache.digest(*packages)}"
@@ -68,10 +57,6 @@ def link_conda_programs(packages: list[str], programs: list[str]) -> None:
     # Only these: the environment's own openssl and curl must not hide the system's.
     for program in programs:
         cache.link(BUILD / "conda/bin" / program, prefix / "bin" / program)
-
-
-def install_image(name: str) -> None:
-    cache.place(image(name), ASSETS / "images" / f"{name}.erofs", keep_old=True)
 
 
 def install_sample_kernel() -> None:
@@ -126,7 +111,7 @@ def main() -> int:
     steps: list[Callable[[], object]] = []
     if "assets" not in sys.argv:
         steps.append(partial(build_carrel, "programs" if quick else "all"))
-    steps += [partial(install_image, name)
+    steps += [partial(recipes.install, name)
               for name in ["base", "browser"] + (["clients"] if for_tests else [])]
     # Where there is a /dev/kvm that turns out not to work, tools/lab fetches these itself.
     if not quick or not os.access("/dev/kvm", os.R_OK | os.W_OK):

@@ -12,7 +12,7 @@
 
 #include "base/common.h"
 
-#define GUEST_PROTOCOL_VERSION 1
+#define GUEST_PROTOCOL_VERSION 2
 #define GUEST_PORT_INIT 1 /* on the host */
 #define GUEST_PORT_PAGE 2 /* in the guest: carrel-page, started by the first connection */
 
@@ -22,6 +22,12 @@
 #define GUEST_MAX_COMMAND (256 * KIB) /* the longest message to it */
 #define GUEST_MAX_STRINGS 2048        /* arguments and variables of one command */
 #define GUEST_MAX_JOBS 256
+#define GUEST_NO_SUCH_USER ESRCH /* in a GUEST_NOT_RUN */
+
+/* For a terminal of which less is known. */
+#define GUEST_USUAL_ROWS 24
+#define GUEST_USUAL_COLUMNS 80
+#define GUEST_USUAL_TERM "xterm"
 
 enum guest_message {
     GUEST_WAKE = 1, /* struct guest_wake; answered by GUEST_AWAKE */
@@ -33,6 +39,9 @@ enum guest_message {
     GUEST_FORGET,       /* kill the job if it still runs, and drop it */
     GUEST_MOUNT,        /* where to mount the volume numbered by the id; answered by GUEST_DONE */
     GUEST_SHUT_DOWN,    /* end every process and leave volumes clean; answered by GUEST_DONE */
+    /* From version 2. */
+    GUEST_EXEC_AS, /* struct guest_terminal, USER[:GROUP] or nothing, a NUL, then as GUEST_EXEC */
+    GUEST_RESIZE,  /* struct guest_terminal */
 
     GUEST_AWAKE = 100, /* u32 protocol version, then a u32 id for each job */
     GUEST_ATTACHED,    /* struct guest_attached; the output follows */
@@ -53,6 +62,12 @@ struct guest_wake {
 struct guest_exec {
     uint32_t argument_count;
     uint32_t variable_count;
+};
+
+/* With no rows, a job has pipes. On a terminal all its output is stdout, and the end of its input
+ * is typed as the end-of-file key. */
+struct guest_terminal {
+    uint16_t rows, columns;
 };
 
 /* Bytes of stdout and stderr since the job began. */

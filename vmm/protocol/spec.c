@@ -35,6 +35,7 @@ static const struct field spec_fields[] = {
     {.key = "budget_bits", .kind = FIELD_NUMBER},
     {.key = "max_forks", .kind = FIELD_INTEGER, .max = SPEC_MAX_SESSIONS - 1},
     {.key = "agent_forks"},
+    {.key = "entrypoint", .kind = FIELD_TEXT_LIST},
     {.key = "env", .kind = FIELD_OBJECT},
     {.key = "volumes", .kind = FIELD_LIST},
     {.key = "vsock", .kind = FIELD_OBJECT},

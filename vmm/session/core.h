@@ -58,7 +58,8 @@ int session_start_first(struct tree *tree, struct error *err);
 
 /* For the first session, when it is first ready. Also tells whoever waits for that. */
 int main_command_start(struct session *session, struct error *err);
-/* Takes over the one that `record` (or NULL) says was running, unless another was asked for. */
+/* Before that. Settles what is to run, and takes over the one that `record` (or NULL) says was
+ * running, unless another was asked for. */
 void main_command_adopt(struct session *session, const json_t *record);
 
 /* wake.c */
@@ -79,6 +80,8 @@ int guest_accept(struct session *session, uint32_t port);
 /* Dropped if the guest is not connected. */
 void guest_send(struct session *session, uint16_t type, uint32_t id, const void *data,
                 size_t length);
+/* GUEST_PROTOCOL_VERSION as a guest that is awake has it: a snapshot may be older than we are. */
+uint32_t guest_version(const struct session *session);
 void guest_shut_down(struct session *session, step_done *done);
 void guest_close(struct session *session);
 
@@ -113,11 +116,12 @@ void rollback_cancel(struct session *session);
 
 /* The core's methods, each in the file of its subject. */
 
-extern const struct field exec_params[], signal_params[], copy_params[], fork_params[],
-    promote_params[], snapshot_params[], rollback_params[];
+extern const struct field exec_params[], signal_params[], resize_params[], copy_params[],
+    fork_params[], promote_params[], snapshot_params[], rollback_params[];
 
 void method_exec(struct request *request);
 void method_signal(struct request *request);
+void method_resize(struct request *request);
 void method_copy(struct request *request);
 void method_fork(struct request *request);
 void method_promote(struct request *request);

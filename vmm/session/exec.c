@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "vmm/protocol/guest_messages.h"
 #include "vmm/session/core.h"
 
 static const char *const directions[] = {"in", "out", NULL};
@@ -12,6 +11,8 @@ const struct field exec_params[] = {
     {.key = "argv", .kind = FIELD_TEXT_LIST, .required = true},
     {.key = "env", .kind = FIELD_OBJECT},
     {.key = "cwd", .kind = FIELD_TEXT},
+    {.key = "user", .kind = FIELD_TEXT},
+    {.key = "terminal", .kind = FIELD_OBJECT},
     {.key = "stdin", .kind = FIELD_TEXT},
     {.key = "timeout", .kind = FIELD_DURATION},
     {0},
@@ -19,6 +20,12 @@ const struct field exec_params[] = {
 
 const struct field signal_params[] = {
     {.key = "signal", .kind = FIELD_INTEGER, .required = true, .min = 1, .max = 64},
+    {0},
+};
+
+const struct field resize_params[] = {
+    {.key = "rows", .kind = FIELD_INTEGER, .min = 1, .max = UINT16_MAX},
+    {.key = "columns", .kind = FIELD_INTEGER, .min = 1, .max = UINT16_MAX},
     {0},
 };
 
@@ -83,15 +90,25 @@ static void on_timeout(void *context)
     job_signal(execution->job, SIGKILL);
 }
 
-/* With three descriptors the streams are the caller's own; else they travel in the JSON. */
-static void execute(struct request *request, const json_t *arguments)
+static struct guest_terminal size_in(const json_t *size)
 {
+    return (struct guest_terminal){(uint16_t)json_integer_at(size, "rows", GUEST_USUAL_ROWS),
+                                   (uint16_t)json_integer_at(size, "columns", GUEST_USUAL_COLUMNS)};
+}
+
+/* With three descriptors the streams are the caller's own; else they travel in the JSON. */
+static void execute(struct request *request, const json_t *arguments, bool is_operators)
+{
+    const json_t *terminal = json_object_get(request->params, "terminal");
     struct rpc_call *call = request->call;
     const json_t *input = json_object_get(request->params, "stdin");
     struct execution *execution = NEW(struct execution);
     *execution = (struct execution){.request = request, .captured = call->fd_count != 3};
     struct job_plan plan = {.arguments = arguments,
                             .environment = json_object_get(request->params, "env"),
+                            .is_operators = is_operators,
+                            .user = json_text_at(request->params, "user", NULL),
+                            .terminal = terminal ? size_in(terminal) : (struct guest_terminal){0},
                             .directory = json_text_at(request->params, "cwd", NULL),
                             .output = execution->captured ? JOB_CAPTURED : JOB_CONNECTED,
                             .fds = call->fds,
@@ -121,25 +138,47 @@ static void execute(struct request *request, const json_t *arguments)
 void method_exec(struct request *request)
 {
     const json_t *arguments = json_object_get(request->params, "argv");
+    json_t *terminal = json_object_get(request->params, "terminal");
     struct error err;
-    if (spec_check_environment(json_object_get(request->params, "env"), &err))
+    if (spec_check_environment(json_object_get(request->params, "env"), &err) ||
+        (terminal && fields_check(terminal, "terminal", resize_params, &err)))
         request_refuse(request, RPC_BAD_PARAMS, "%s", err.text);
     else if (record_exec(request->session, arguments, &err))
         request_fail(request, &err);
     else
-        execute(request, arguments);
+        execute(request, arguments, true);
 }
 
-void method_signal(struct request *request)
+/* Does it to each command of the caller's connection, and answers. */
+static void each_own_job(struct request *request, void (*act)(struct job *, const json_t *params))
 {
     const struct request *other;
     TAILQ_FOREACH(other, &request->session->requests, link) {
         const struct rpc_call *call = other->call;
         if (call && call->client == request->call->client && call->abandoned == on_abandoned)
-            job_signal(((struct execution *)call->context)->job,
-                       (int)json_integer_at(request->params, "signal", 0));
+            act(((struct execution *)call->context)->job, request->params);
     }
     request_reply(request, json_object());
+}
+
+static void send_signal(struct job *job, const json_t *params)
+{
+    job_signal(job, (int)json_integer_at(params, "signal", 0));
+}
+
+void method_signal(struct request *request)
+{
+    each_own_job(request, send_signal);
+}
+
+static void resize(struct job *job, const json_t *params)
+{
+    job_resize(job, size_in(params));
+}
+
+void method_resize(struct request *request)
+{
+    each_own_job(request, resize);
 }
 
 void method_copy(struct request *request)
@@ -156,5 +195,5 @@ void method_copy(struct request *request)
     else if (session_record(request->session, "cp", json_copy(request->params), &err))
         request_fail(request, &err);
     else
-        execute(request, arguments);
+        execute(request, arguments, false);
 }

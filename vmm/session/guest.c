@@ -20,6 +20,7 @@ struct guest_link {
     struct timer *deadline;
     bool booting, awake;
     struct error loss; /* empty until the channel has closed */
+    uint32_t version;  /* of its carrel-init's protocol */
     uint32_t volumes_mounted;
     step_done *done; /* of the command that is waiting for GUEST_DONE */
 };
@@ -69,6 +70,11 @@ void guest_send(struct session *session, uint16_t type, uint32_t id, const void 
         channel_send_data(link->channel, type, id, data, length);
 }
 
+uint32_t guest_version(const struct session *session)
+{
+    return session->guest ? session->guest->version : 0;
+}
+
 static void command(struct session *session, uint16_t type, uint32_t id, const char *text,
                     step_done *done)
 {
@@ -109,6 +115,7 @@ static void take_awake(struct guest_link *link, const struct message *message)
         fail(link, "the guest was started by a newer Carrel");
         return;
     }
+    link->version = words[0];
     link->awake = true;
     timer_stop(link->deadline);
     struct session *session = link->session;

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "vmm/protocol/guest_messages.h"
 #include "vmm/session/core.h"
 #include "vmm/session/job_command.h"
 #include "vmm/session/job_stream.h"
@@ -25,6 +24,7 @@ struct job {
     struct session *session;
     uint32_t id;
     char program[64];
+    struct guest_terminal terminal;
     enum job_output mode;
     void (*done)(void *context, const struct job_result *result);
     void *context;
@@ -160,7 +160,8 @@ static void on_readable(void *context, UNUSED uint32_t events)
     if (got < 0 && errno == EAGAIN)
         return;
     if (got <= 0) {
-        job->input_ended = true;
+        /* A terminal that hangs up has not typed an end of file, and the job may be kept. */
+        job->input_ended = !job->source.is_terminal || !job_has_terminal(job);
         job_stream_close(&job->source);
     }
     idle_interrupt(job->session);
@@ -172,6 +173,7 @@ static struct job *job_new(struct session *session, uint32_t id, const struct jo
     struct job *job = NEW(struct job);
     *job = (struct job){.session = session,
                         .id = id,
+                        .terminal = plan->terminal,
                         .mode = plan->output,
                         .done = plan->done,
                         .context = plan->context,
@@ -191,7 +193,8 @@ static struct job *job_new(struct session *session, uint32_t id, const struct jo
 struct job *job_start(struct session *session, const struct job_plan *plan, struct error *err)
 {
     AUTO_BUFFER struct buffer command = {0};
-    if (job_command_encode(plan, session->tree->environment, &command, err)) {
+    int type = job_command_encode(session, plan, &command, err);
+    if (type < 0) {
         for (int i = 0; plan->output == JOB_CONNECTED && i < 3; i++)
             close(plan->fds[i]);
         return NULL;
@@ -202,7 +205,7 @@ struct job *job_start(struct session *session, const struct job_plan *plan, stru
     job->attached = true;
     job->input_ended = plan->output != JOB_CONNECTED;
     buffer_append(&job->input, plan->input, plan->input_length);
-    tell(job, GUEST_EXEC, command.data, command.length);
+    tell(job, (uint16_t)type, command.data, command.length);
     send_input(job);
     return job;
 }
@@ -211,6 +214,8 @@ struct job *job_adopt(struct session *session, uint32_t id, const json_t *saved,
                       const struct job_plan *plan)
 {
     struct job *job = job_new(session, id, plan);
+    job->terminal = (struct guest_terminal){(uint16_t)json_integer_at(saved, "rows", 0),
+                                            (uint16_t)json_integer_at(saved, "columns", 0)};
     job->outputs[0].received = (uint64_t)json_integer_at(saved, "stdout", 0);
     job->outputs[1].received = (uint64_t)json_integer_at(saved, "stderr", 0);
     return job;
@@ -219,8 +224,9 @@ struct job *job_adopt(struct session *session, uint32_t id, const json_t *saved,
 json_t *job_save(const struct job *job)
 {
     struct guest_offsets written = written_offsets(job);
-    return json_pack("{sI sI sI}", "id", (json_int_t)job->id, "stdout",
-                     (json_int_t)written.output[0], "stderr", (json_int_t)written.output[1]);
+    return json_pack("{sI sI sI si si}", "id", (json_int_t)job->id, "stdout",
+                     (json_int_t)written.output[0], "stderr", (json_int_t)written.output[1], "rows",
+                     job->terminal.rows, "columns", job->terminal.columns);
 }
 
 void jobs_inherit(struct session *fork, const struct session *parent)
@@ -228,8 +234,10 @@ void jobs_inherit(struct session *fork, const struct session *parent)
     const struct job *job;
     LIST_FOREACH(job, &parent->jobs, link) {
         bool is_main = job == parent->main_job;
-        struct job_plan plan = {
-            .output = JOB_LOGGED, .done = is_main ? job->done : NULL, .context = fork};
+        struct job_plan plan = {.terminal = job->terminal,
+                                .output = JOB_LOGGED,
+                                .done = is_main ? job->done : NULL,
+                                .context = fork};
         struct job *copy = job_new(fork, job->id, &plan);
         for (int i = 0; i < 2; i++)
             copy->outputs[i].received = job->outputs[i].received;
@@ -243,6 +251,20 @@ void job_signal(struct job *job, int number)
     /* The guest may be falling asleep, so a kill is repeated whenever it wakes. */
     job->killed |= number == SIGKILL;
     tell(job, GUEST_SIGNAL, &(uint32_t){(uint32_t)number}, sizeof(uint32_t));
+}
+
+bool job_has_terminal(const struct job *job)
+{
+    return job->terminal.rows > 0;
+}
+
+/* It is repeated whenever the guest wakes, as a kill is. */
+void job_resize(struct job *job, struct guest_terminal size)
+{
+    if (!job_has_terminal(job))
+        return;
+    job->terminal = size;
+    tell(job, GUEST_RESIZE, &size, sizeof(size));
 }
 
 void job_abandon(struct job *job)
@@ -300,6 +322,7 @@ static void take_attachment(struct job *job, const struct guest_attached *reply)
     job->input_sent = reply->input_received;
     job->attached = true;
     job->end_sent = false;
+    job_resize(job, job->terminal);
     if (job->killed)
         job_signal(job, SIGKILL);
 }

@@ -2,6 +2,7 @@
  * lost or doubled; see guest_messages.h. */
 #pragma once
 
+#include "vmm/protocol/guest_messages.h"
 #include "vmm/session/session.h"
 
 #define JOB_MAX_CAPTURE (16 * MIB) /* of each stream */
@@ -23,7 +24,10 @@ struct job_result {
 struct job_plan {
     const json_t *arguments; /* a list of strings */
     json_t *environment;     /* over the tree's, or NULL */
-    const char *directory;   /* NULL: / */
+    /* The operator's command runs as the image says, unless these do. Any other, as root in /. */
+    bool is_operators;
+    const char *user, *directory;
+    struct guest_terminal terminal;
     enum job_output output;
     const int *fds;    /* when connected: stdin, stdout and stderr, which the job then owns */
     const void *input; /* otherwise: all of its input */
@@ -34,10 +38,12 @@ struct job_plan {
     void *context;
 };
 
-/* Runs a command as root, in a guest that is running or being prepared. It writes no audit record.
- */
+/* Runs a command in a guest that is running or being prepared. It writes no audit record. */
 struct job *job_start(struct session *session, const struct job_plan *plan, struct error *err);
 void job_signal(struct job *job, int number);
+bool job_has_terminal(const struct job *job);
+/* Does nothing to a job that has none. */
+void job_resize(struct job *job, struct guest_terminal size);
 /* Kills it. `done` is not called, and the job is no longer the caller's. */
 void job_abandon(struct job *job);
 

@@ -8,10 +8,11 @@
 void job_stream_open(struct job_stream *stream, struct loop *loop, int fd,
                      void (*ready)(void *context, uint32_t events), void *context)
 {
-    struct stat status;
+    struct stat status = {0};
     stream->fd = fd;
     stream->is_file =
         fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
+    stream->is_terminal = S_ISCHR(status.st_mode) && isatty(fd);
     stream->watch = watch_new(loop, fd, 0, ready, context);
 }
 

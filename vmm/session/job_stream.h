@@ -8,7 +8,7 @@
 struct job_stream {
     int fd; /* -1 once closed */
     struct watch *watch;
-    bool is_file;
+    bool is_file, is_terminal;
 };
 
 void job_stream_open(struct job_stream *stream, struct loop *loop, int fd,

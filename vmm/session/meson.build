@@ -27,6 +27,7 @@ session_sources = files(
   'start.c',
   'suspend.c',
   'tenancy.c',
+  'terminal.c',
   'tree.c',
   'vm.c',
   'wake.c',

@@ -89,6 +89,7 @@ static const struct method methods[] = {
     {"logs", METHOD_CONTROL, no_params, method_logs},
     {"exec", METHOD_CONTROL | METHOD_GUEST | METHOD_JOB, exec_params, method_exec},
     {"exec.signal", METHOD_CONTROL | METHOD_GUEST, signal_params, method_signal},
+    {"exec.resize", METHOD_CONTROL | METHOD_GUEST, resize_params, method_resize},
     {"cp", METHOD_CONTROL | METHOD_GUEST, copy_params, method_copy},
     {"fork", METHOD_CONTROL | METHOD_AGENT_FORKS | METHOD_VM, fork_params, method_fork},
     {"promote", METHOD_CONTROL | METHOD_AGENT_FORKS, promote_params, method_promote},

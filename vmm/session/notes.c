@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "vmm/session/terminal.h"
 
 #define LINES_PER_SECOND 100
 #define LONGEST_LINE 1024
@@ -41,6 +42,7 @@ static void say(struct notes *notes, int patience_ms)
     while (unsaid->length > 0 && poll(&room, 1, patience_ms) > 0) {
         size_t length = (size_t)((uint8_t *)rawmemchr(unsaid->data, '\n') - unsaid->data);
         log_line("%.*s", (int)length, (char *)unsaid->data);
+        terminal_end_line();
         buffer_consume(unsaid, length + 1);
     }
     if (unsaid->length > 0)

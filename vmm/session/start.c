@@ -86,10 +86,13 @@ static int open_origin(struct origin *origin, const struct tree *tree, int direc
     if (!record && !spec->from) {
         const char *image = spec->image ? spec->image : DEFAULT_IMAGE;
         uint64_t usual = strcmp(image, "browser") == 0 ? DEFAULT_BROWSER_MEMORY : DEFAULT_MEMORY;
+        if (origin_of_image(origin, &tree->store, image, err))
+            return -1;
+        usual = field_size(origin->image_settings, "memory", usual) / MIB * MIB;
         usual = MIN(usual, field_size(tree->tenant.ceiling, "memory", usual) / MIB * MIB);
         origin->cpus = MAX(spec->cpus, 1);
         origin->memory_size = spec->memory ? spec->memory : usual;
-        return origin_of_image(origin, &tree->store, image, err);
+        return 0;
     }
     if (record && origin_of_record(origin, &tree->store, directory, record, err))
         return error_wrap(err, "cannot resume the session");

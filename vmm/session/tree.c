@@ -94,9 +94,10 @@ static void on_signal(void *context, UNUSED uint32_t events)
         return;
     }
     const struct session *first = TAILQ_FIRST(&tree->sessions);
-    bool cuts_command = first && session_is_first(first) && !first->exit_reason &&
-                        (first->was_ready ? first->main_job && !session_is_kept(first)
-                                          : tree->plan->command != NULL);
+    bool cuts_command =
+        first && session_is_first(first) && !first->exit_reason &&
+        (first->was_ready ? first->main_job && !session_is_kept(first)
+                          : tree->command && (tree->plan->command || !tree->resumed));
     if (cuts_command)
         tree->status = 128 + (int)info.ssi_signo;
     close_tree(tree, "signal");
@@ -134,9 +135,7 @@ static int open_tree(struct tree *tree, struct error *err)
         !(tree->notes = notes_new(tree->loop, err)) || become_supervisor(tree, err) ||
         tenancy_begin(tree, err) || random_fill(&tree->next_job, sizeof(tree->next_job), err))
         return -1;
-    tree->environment = json_pack("{ss ss ss}", "PATH",
-                                  "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-                                  "HOME", "/root", "LANG", "C.UTF-8");
+    tree->environment = json_object();
     json_object_update(tree->environment, json_object_get(tree->spec.document, "env"));
     tree->timeout = timer_new(tree->loop, on_timeout, tree);
     if (tree->spec.timeout_ms)

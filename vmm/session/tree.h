@@ -18,7 +18,7 @@ struct tree {
     struct store store;
     char id[NAME_SIZE];  /* random; the same after any of its sessions is suspended and resumed */
     char *ledger_path;   /* removed once none of them is running or suspended */
-    json_t *environment; /* for every command in a guest: name to value. A part may add to it. */
+    json_t *environment; /* for every command, over the image's. A part may add to it. */
     struct children children;
     TAILQ_HEAD(, session) sessions; /* oldest first */
 
@@ -29,7 +29,8 @@ struct tree {
 
     /* The rest is the core's. */
     const struct tree_plan *plan;
-    json_t *command; /* the plan's, or the one that the resumed session is still running */
+    json_t *command; /* the main command's arguments, the image's entry point first; or NULL */
+    struct main_terminal *terminal;
     size_t session_count;
     uint32_t sessions_made, next_job;
     struct tenant tenant;
@@ -48,12 +49,14 @@ struct tree {
 };
 
 struct tree_plan {
-    json_t *spec;       /* has passed spec_check() */
-    const char *resume; /* the suspended session to wake, or NULL */
-    json_t *command;    /* the arguments of the main command, or NULL */
-    bool take_over;     /* even if the store says that another host has it */
-    bool detached;      /* the command's output goes to the session's log, and it gets no input */
-    int events;         /* a descriptor for events.h, or -1 */
+    json_t *spec;                 /* has passed spec_check() */
+    const char *resume;           /* the suspended session to wake, or NULL */
+    json_t *command;              /* the main command's arguments after the entry point, or NULL */
+    const char *user, *directory; /* the main command's, or NULL for the image's */
+    bool on_terminal;             /* it gets a terminal, which stands behind ours */
+    bool take_over;               /* even if the store says that another host has it */
+    bool detached; /* the command's output goes to the session's log, and it gets no input */
+    int events;    /* a descriptor for events.h, or -1 */
     void (*ready)(void *context, const char *id); /* optional: the first session serves requests */
     void *context;
 };

@@ -6,7 +6,8 @@ standin_vmm.py runs sessions whose "guest" is whatever the test puts on each vso
         session = carrel.boot(spec={...})
 
 Sessions fork, sleep and resume, but all the sessions of one StandIn share its ports, and so one
-browser. They run no commands, and what listens on a port is on the host's network."""
+browser. They run no commands unless start_jobs(), and what listens on a port is on the host's
+network."""
 
 import os
 import shutil
@@ -21,7 +22,7 @@ from support.common import ASSETS, BUILD
 
 from .command import Carrel
 
-PAGE_PORT = 2
+INIT_PORT, PAGE_PORT = 1, 2
 HERE = Path(__file__).parent
 
 
@@ -66,6 +67,12 @@ class StandIn(Carrel):
                     threading.Thread(target=serve, args=[listener.accept()[0]], daemon=True).start()
 
         threading.Thread(target=accept, daemon=True).start()
+
+    def start_jobs(self):
+        """Has carrel-init's own code run the commands, on the host. For one session at a time."""
+        init = subprocess.Popen([BUILD / "tests/guest/plain-init"], stdin=self._bind(INIT_PORT))
+        self._guest.callback(init.wait)
+        self._guest.callback(init.kill)
 
     def start_page(self, *chromium_flags):
         """Puts the real carrel-page, with the host's Chromium, on the page port; a Popen."""

@@ -123,9 +123,11 @@ class Machine:
 
     def handle(self, type, id, data, fds):
         if type in (CONNECT, ACCEPT):
-            if fds:
-                in_thread(*((join, adopt(fds[0]), id) if type == CONNECT
-                            else (serve_init, adopt(fds[0]))))
+            port = id if type == CONNECT else PORT_INIT
+            if fds and (type == CONNECT or os.path.exists(os.path.join(PORTS, str(port)))):
+                in_thread(join, adopt(fds[0]), port)
+            elif fds:
+                in_thread(serve_init, adopt(fds[0]))
             return
         if type == SNAPSHOT:
             write_snapshot(fds[0], data[0], data[3:])

@@ -28,6 +28,9 @@ def definitions():
         if path.suffix in (".c", ".h", ".js"):
             for name, text in DEFINITION.findall(path.read_text()):
                 found[name][str(path)] = text
+    for path in (CHECKOUT / "tools/images").glob("*.py"):
+        for name, text in re.findall(r"(?m)^(MAX_\w+) = (.+)", path.read_text()):
+            found[name][str(path)] = text
     return found
 
 
@@ -43,7 +46,7 @@ def value_of(expression, definitions):
         if name in STANDARD:
             return str(STANDARD[name])
         texts = [text for path, text in definitions[name].items()
-                 if not file or path.endswith(f"/{file}")]
+                 if (path.endswith(f"/{file}") if file else not path.endswith(".py"))]
         assert len(texts) == 1, f"write one definition as FILE:{name}; it has {definitions[name]}"
         return str(value_of(texts[0], definitions))
 

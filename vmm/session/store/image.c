@@ -3,11 +3,16 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "vmm/protocol/fields.h"
+#include "vmm/protocol/spec.h"
+#include "vmm/protocol/vmm_messages.h"
+#include "vmm/session/store/tenant.h"
 
 #define EROFS_MAGIC 0xe0f5e1e2U
 #define EROFS_SUPERBLOCK_AT 1024
@@ -22,41 +27,102 @@ struct superblock {
     uint8_t uuid[16];
 };
 
-static int open_checked(const char *path, char id[IMAGE_ID_SIZE], struct error *err)
+static const struct field settings_fields[] = {
+    {.key = "entrypoint", .kind = FIELD_TEXT_LIST},
+    {.key = "command", .kind = FIELD_TEXT_LIST},
+    {.key = "env", .kind = FIELD_OBJECT},
+    {.key = "user", .kind = FIELD_TEXT},
+    {.key = "cwd", .kind = FIELD_TEXT},
+    {.key = "memory", .kind = FIELD_INTEGER, .min = VMM_MIN_MEMORY, .max = VMM_MAX_MEMORY},
+    {0},
+};
+
+static bool read_superblock(int fd, struct superblock *super)
+{
+    return !fd_read_at(fd, super, sizeof(*super), EROFS_SUPERBLOCK_AT) &&
+           super->magic == EROFS_MAGIC && super->block_size_bits <= 16;
+}
+
+static uint64_t end_of(const struct superblock *super)
+{
+    return (uint64_t)super->blocks << super->block_size_bits;
+}
+
+int image_peek(const char *path, char id[IMAGE_ID_SIZE], struct error *err)
 {
     struct superblock super;
     struct stat status;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 || fstat(fd, &status))
         return error_errno(err, "cannot open the image '%s'", path);
-    if (fd_read_at(fd, &super, sizeof(super), EROFS_SUPERBLOCK_AT) || super.magic != EROFS_MAGIC ||
-        super.block_size_bits > 16)
+    bool is_erofs = read_superblock(fd, &super);
+    errno = is_erofs ? ENODATA : EMEDIUMTYPE;
+    if (!is_erofs)
         return error_set(err, "the image '%s' is cut off, or is not erofs", path);
-    if ((uint64_t)status.st_size < (uint64_t)super.blocks << super.block_size_bits)
+    if ((uint64_t)status.st_size < end_of(&super))
         return error_set(err, "the image '%s' is cut off; make it again", path);
     text_hex(id, super.uuid, sizeof(super.uuid));
     return fd_take(&fd);
 }
 
-static char *find(const struct store *store, const char *name)
+json_t *image_settings(int image, struct error *err)
 {
-    if (strchr(name, '/'))
-        return alloc_text(name);
+    static const char mark[] = IMAGE_SETTINGS_MARK;
+    char found[sizeof(mark)] = {0};
+    struct superblock super;
+    if (!read_superblock(image, &super) || fd_read_at(image, found, strlen(mark), end_of(&super)) ||
+        strcmp(found, mark) != 0)
+        return json_object();
+    AUTO_FREE char *text = alloc_zeroed(1, IMAGE_MAX_SETTINGS);
+    ssize_t got = pread(image, text, IMAGE_MAX_SETTINGS, (off_t)(end_of(&super) + strlen(mark)));
+    AUTO_JSON json_t *settings = json_parse(text, (size_t)MAX(got, 0), err);
+    if (settings && !fields_check(settings, "", settings_fields, err) &&
+        !spec_check_environment(json_object_get(settings, "env"), err))
+        return json_incref(settings);
+    error_wrap(err, "the image's settings are damaged");
+    return NULL;
+}
+
+/* Takes `fd`, and returns it. The image may have been removed while we waited for the pin. */
+static int pin(int fd, struct error *err)
+{
+    struct stat status;
+    AUTO_CLOSE int image = fd;
+    if (image >= 0 && (flock(image, LOCK_SH) || fstat(image, &status)))
+        return error_errno(err, "cannot pin the image");
+    if (image >= 0 && status.st_nlink == 0)
+        return error_set(err, "the image has just been removed");
+    return fd_take(&image);
+}
+
+static char *own_path(const struct store *store, const char *name)
+{
     AUTO_FREE char *file = alloc_format("%s" IMAGE_SUFFIX, name);
-    AUTO_FREE char *own = store_path(store, STORE_IMAGES, file);
-    AUTO_FREE char *shared = alloc_format(STORE_IMAGES "/%s", file);
-    return access(own, F_OK) == 0 ? alloc_text(own) : store_asset_path(shared);
+    return store_path(store, STORE_IMAGES, file);
+}
+
+static char *shared_path(const char *name)
+{
+    AUTO_FREE char *file = alloc_format(STORE_IMAGES "/%s" IMAGE_SUFFIX, name);
+    return store_asset_path(file);
 }
 
 int image_open(const struct store *store, const char *name, char id[IMAGE_ID_SIZE],
                struct error *err)
 {
-    AUTO_FREE char *path = find(store, name);
-    errno = 0;
-    int fd = open_checked(path, id, err);
-    if (fd < 0 && errno == ENOENT && !strchr(name, '/'))
-        error_set(err, "there is no image '%s'; tools/setup makes 'base' and 'browser'", name);
-    return fd;
+    if (strchr(name, '/'))
+        return image_peek(name, id, err);
+    AUTO_FREE char *own = own_path(store, name);
+    if (access(own, F_OK) == 0)
+        return pin(image_peek(own, id, err), err);
+    AUTO_FREE char *shared = shared_path(name);
+    int fd = image_peek(shared, id, err);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    if (strcmp(name, "base") == 0 || strcmp(name, "browser") == 0)
+        return error_set(err, "there is no image '%s'; `carrel image build %s` makes it", name,
+                         name);
+    return error_set(err, "there is no image '%s'; see `carrel image ls`", name);
 }
 
 struct search {
@@ -64,31 +130,52 @@ struct search {
     int fd;
 };
 
-static int try_image(void *context, const char *name)
+static int open_if_it_is(const char *path, const char *id)
+{
+    char found[IMAGE_ID_SIZE];
+    AUTO_CLOSE int fd = image_peek(path, found, &(struct error){0});
+    return fd >= 0 && strcmp(found, id) == 0 ? fd_take(&fd) : -1;
+}
+
+static int try_neighbour(void *context, const char *name)
 {
     struct search *search = context;
-    struct error ignored;
-    char id[IMAGE_ID_SIZE];
     AUTO_FREE char *path = alloc_format("%s/%s", search->directory, name);
-    search->fd = open_checked(path, id, &ignored);
-    if (search->fd >= 0 && strcmp(id, search->id) != 0)
-        fd_close(&search->fd);
+    search->fd = open_if_it_is(path, search->id);
     return search->fd >= 0;
+}
+
+/* A name is its newest build, or a link to that, and the older ones lie beside it. Frees `path`. */
+static int find_build(char *path, const char *id)
+{
+    AUTO_FREE char *named = path;
+    struct search search = {.id = id, .fd = open_if_it_is(named, id)};
+    if (search.fd >= 0)
+        return search.fd;
+    AUTO_FREE char *newest = realpath(named, NULL);
+    search.directory = dirname(newest ? newest : named);
+    directory_each(AT_FDCWD, search.directory, try_neighbour, &search);
+    return search.fd;
 }
 
 int image_open_exactly(const struct store *store, const char *name, const char *id,
                        struct error *err)
 {
-    char found[IMAGE_ID_SIZE];
-    AUTO_CLOSE int fd = image_open(store, name, found, err);
-    if (fd < 0 || strcmp(found, id) == 0)
-        return fd_take(&fd);
+    bool is_path = strchr(name, '/');
+    struct store pool = store_beside(store, POOL_TENANT);
+    AUTO_FREE char *own = own_path(store, name);
+    int fd = is_path ? -1 : open_if_it_is(own, id);
+    if (fd >= 0)
+        return pin(fd, err);
+    if ((fd = find_build(is_path ? alloc_text(name) : shared_path(name), id)) >= 0)
+        return fd;
+    if ((fd = find_build(alloc_text(own), id)) >= 0 ||
+        (tenant_shares_pool(store) && (fd = find_build(own_path(&pool, name), id)) >= 0))
+        return pin(fd, err);
 
-    /* A name is a link to its newest build, and the older ones lie beside that. */
-    AUTO_FREE char *link = find(store, name);
-    AUTO_FREE char *newest = realpath(link, NULL);
-    struct search search = {newest ? dirname(newest) : "", id, -1};
-    if (directory_each(AT_FDCWD, search.directory, try_image, &search))
-        return search.fd;
+    char found[IMAGE_ID_SIZE];
+    AUTO_CLOSE int other = image_open(store, name, found, err);
+    if (other < 0)
+        return -1;
     return error_set(err, "it was made on another build of the image '%s' (%.32s)", name, id);
 }

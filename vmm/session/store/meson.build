@@ -1,2 +1,2 @@
-session_sources += files('claim.c', 'image.c', 'kernel.c', 'modules.c', 'origin.c', 'snapshots.c', 'store.c', 'tenant.c',
-  'volume.c')
+session_sources += files('claim.c', 'image.c', 'images.c', 'kernel.c', 'modules.c', 'origin.c',
+  'snapshots.c', 'store.c', 'tenant.c', 'volume.c')

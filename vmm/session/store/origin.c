@@ -9,29 +9,24 @@
 #include "base/alloc.h"
 #include "vmm/session/store/tenant.h"
 
+static int adopt_image(struct origin *origin, int image, struct error *err)
+{
+    origin->image = image;
+    origin->image_settings = image < 0 ? NULL : image_settings(image, err);
+    return origin->image_settings ? 0 : -1;
+}
+
 int origin_of_image(struct origin *origin, const struct store *store, const char *name,
                     struct error *err)
 {
     origin->image_name = alloc_text(name);
-    origin->image = image_open(store, name, origin->image_id, err);
-    return origin->image < 0 ? -1 : 0;
+    return adopt_image(origin, image_open(store, name, origin->image_id, err), err);
 }
 
 static int open_file(const struct store *store, const char *name)
 {
     AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
-/* Keeps errno. */
-static bool shares_the_pool(const struct store *store)
-{
-    int saved = errno;
-    struct error ignored;
-    AUTO_TENANT struct tenant tenant;
-    tenant_load(&tenant, store, &ignored);
-    errno = saved;
-    return tenant.sharing == SHARING_POOL;
 }
 
 int origin_open_snapshot(struct snapshot *snapshot, const struct store *store, const char *name,
@@ -41,7 +36,7 @@ int origin_open_snapshot(struct snapshot *snapshot, const struct store *store, c
         return -1;
     struct stat status;
     AUTO_CLOSE int fd = open_file(store, name);
-    bool pooled = fd < 0 && errno == ENOENT && shares_the_pool(store);
+    bool pooled = fd < 0 && errno == ENOENT && tenant_shares_pool(store);
     if (pooled) {
         struct store pool = store_beside(store, POOL_TENANT);
         fd = open_file(&pool, name);
@@ -77,8 +72,8 @@ static int follow_note(struct origin *origin, const struct store *store,
     }
     origin->image_name = alloc_text(json_text_at(note, "image", ""));
     snprintf(origin->image_id, sizeof(origin->image_id), "%s", json_text_at(note, "image_id", ""));
-    origin->image = image_open_exactly(store, origin->image_name, origin->image_id, err);
-    return origin->image < 0 ? -1 : 0;
+    return adopt_image(origin, image_open_exactly(store, origin->image_name, origin->image_id, err),
+                       err);
 }
 
 int origin_of_snapshot(struct origin *origin, const struct store *store, const char *name,
@@ -116,6 +111,7 @@ int origin_copy(struct origin *copy, const struct origin *origin, struct error *
 {
     *copy = *origin;
     copy->image_name = alloc_text(origin->image_name);
+    json_incref(copy->image_settings);
     copy->diff = -1;
     copy->image = fcntl(origin->image, F_DUPFD_CLOEXEC, 0);
     copy->template = origin->template <0 ? -1 : fcntl(origin->template, F_DUPFD_CLOEXEC, 0);
@@ -127,6 +123,7 @@ int origin_copy(struct origin *copy, const struct origin *origin, struct error *
 void origin_close(struct origin *origin)
 {
     free(origin->image_name);
+    json_decref(origin->image_settings);
     fd_close(&origin->image);
     fd_close(&origin->template);
     fd_close(&origin->diff);

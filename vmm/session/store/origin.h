@@ -12,6 +12,7 @@
 struct origin {
     char *image_name;
     char image_id[IMAGE_ID_SIZE];
+    json_t *image_settings;        /* see image_settings() */
     char template_name[NAME_SIZE]; /* empty if there is none */
     int image, template, diff;     /* -1 if there is none */
     uint32_t cpus;

@@ -38,6 +38,7 @@ static json_t *describe(const char *name, const struct snapshot *snapshot, const
     json_t *row = json_pack("{ss ss ss ss}", "name", name, "id", id, "kind",
                             header->kind == SNAPSHOT_TEMPLATE ? "template" : "diff", "image",
                             json_text_at(note, "image", ""));
+    json_object_set_new(row, "image_id", json_string(json_text_at(note, "image_id", "")));
     json_object_set_new(row, "template",
                         snapshot_needs_template(snapshot)
                             ? json_string(json_text_at(note, "template", ""))
@@ -100,19 +101,12 @@ static int list_pooled(void *context, const char *name)
     return 0;
 }
 
-static bool shares_the_pool(const struct store *store)
-{
-    struct error ignored;
-    AUTO_TENANT struct tenant tenant = {0};
-    return tenant_load(&tenant, store, &ignored) == 0 && tenant.sharing == SHARING_POOL;
-}
-
 json_t *snapshots_list(const struct store *store)
 {
     struct listing listing = {store, json_array()};
     struct store pool = store_beside(store, POOL_TENANT);
     store_each(store, STORE_SNAPSHOTS, list_own, &listing);
-    if (shares_the_pool(store))
+    if (tenant_shares_pool(store))
         store_each(&pool, STORE_SNAPSHOTS, list_pooled, &listing);
     return listing.rows;
 }
@@ -151,20 +145,13 @@ static int refuse_for_record(void *context, const char *id, const json_t *record
     return 0;
 }
 
-static int refuse_for_users(struct user_search *search, const struct store *store)
+static int refuse_for_users(void *context, const struct store *store)
 {
+    struct user_search *search = context;
     search->store = store;
     if (store_each(store, STORE_SNAPSHOTS, refuse_for_diff, search))
         return -1;
     return record_each(store, refuse_for_record, search);
-}
-
-static int refuse_for_tenant(void *context, const struct store *other)
-{
-    struct user_search *search = context;
-    if (refuse_for_users(search, other))
-        return error_wrap(search->err, "tenant '%s'", other->tenant);
-    return 0;
 }
 
 /* Only a running session makes a diff or a record, and it does so before it lets go of its pin. So
@@ -175,8 +162,7 @@ static int lock_unused(const struct store *store, const struct snapshot *templat
     if (flock(template->fd, LOCK_EX | LOCK_NB))
         return error_set(err, "it is in use by a running session or command");
     struct user_search search = {.template = template, .err = err};
-    return strcmp(store->tenant, POOL_TENANT) == 0 ? tenant_each(store, refuse_for_tenant, &search)
-                                                   : refuse_for_users(&search, store);
+    return tenant_each_borrower(store, refuse_for_users, &search, err);
 }
 
 int snapshots_remove(const struct store *store, const char *name, struct error *err)
@@ -199,7 +185,7 @@ int snapshots_remove(const struct store *store, const char *name, struct error *
 bool snapshots_name_taken(const struct store *store, const char *name)
 {
     struct store pool = store_beside(store, POOL_TENANT);
-    return has_snapshot(store, name) || (has_snapshot(&pool, name) && shares_the_pool(store));
+    return has_snapshot(store, name) || (has_snapshot(&pool, name) && tenant_shares_pool(store));
 }
 
 /* A snapshot with its note and its template, both pinned. */

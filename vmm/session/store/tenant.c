@@ -60,6 +60,7 @@ struct tenant_walk {
     const struct store *store;
     int (*visit)(void *context, const struct store *other);
     void *context;
+    struct error *err; /* optional */
 };
 
 static int visit_tenant(void *context, const char *name)
@@ -69,15 +70,38 @@ static int visit_tenant(void *context, const char *name)
     if (name_check("tenant", name, &ignored))
         return 0;
     struct store other = store_beside(walk->store, name);
-    return walk->visit(walk->context, &other);
+    int result = walk->visit(walk->context, &other);
+    return result && walk->err ? error_wrap(walk->err, "tenant '%s'", name) : result;
+}
+
+static int walk_tenants(struct tenant_walk walk)
+{
+    AUTO_FREE char *path = alloc_format("%s/tenants", walk.store->home);
+    return directory_each(AT_FDCWD, path, visit_tenant, &walk);
 }
 
 int tenant_each(const struct store *store, int (*visit)(void *context, const struct store *other),
                 void *context)
 {
-    AUTO_FREE char *path = alloc_format("%s/tenants", store->home);
-    return directory_each(AT_FDCWD, path, visit_tenant,
-                          &(struct tenant_walk){store, visit, context});
+    return walk_tenants((struct tenant_walk){store, visit, context, NULL});
+}
+
+int tenant_each_borrower(const struct store *store,
+                         int (*visit)(void *context, const struct store *other), void *context,
+                         struct error *err)
+{
+    return strcmp(store->tenant, POOL_TENANT) == 0
+               ? walk_tenants((struct tenant_walk){store, visit, context, err})
+               : visit(context, store);
+}
+
+bool tenant_shares_pool(const struct store *store)
+{
+    int saved = errno;
+    AUTO_TENANT struct tenant tenant;
+    tenant_load(&tenant, store, &(struct error){0});
+    errno = saved;
+    return tenant.sharing == SHARING_POOL;
 }
 
 static int publish_new(int directory, const char *name, const void *data, size_t length,

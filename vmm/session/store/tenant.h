@@ -42,6 +42,14 @@ int tenant_remove(const struct store *store, int (*first)(const struct store *, 
 int tenant_each(const struct store *store, int (*visit)(void *context, const struct store *other),
                 void *context);
 
+/* The same, for those that may use its templates: every tenant for the pool, else itself alone.
+ * `err` is what `visit` fills, and gets the tenant's name if that is another. */
+int tenant_each_borrower(const struct store *store,
+                         int (*visit)(void *context, const struct store *other), void *context,
+                         struct error *err);
+/* Keeps errno. */
+bool tenant_shares_pool(const struct store *store);
+
 /* Made on first use. Derive a key from it for each purpose. */
 int tenant_key_load(const struct store *store, uint8_t key[TENANT_KEY_SIZE], struct error *err);
 

@@ -1,0 +1,25 @@
+/* Listing, adding and removing a tenant's own images.
+ *
+ * NAME.erofs is the newest build of NAME. One that it replaced stays as NAME@ID for as long as a
+ * snapshot or a session needs it. A folder whose name starts with IMAGES_SCRATCH is where an image
+ * is being made, by whoever holds its flock. */
+#pragma once
+
+#include "base/buffer.h"
+#include "vmm/session/store/image.h"
+
+#define IMAGES_SCRATCH ".making-"
+
+/* An object for each image that the tenant can name: "name", "shared", "size", "disk_bytes", and
+ * then "id" with its settings, or an "error". */
+json_t *images_list(const struct store *store);
+
+/* Copies the image at `path`. The name comes to mean it only once it is whole and on the disk. */
+int images_add(const struct store *store, const char *name, const char *path, struct error *err);
+
+/* Refuses one that a snapshot, a suspended session or a running one needs. */
+int images_remove(const struct store *store, const char *name, struct error *err);
+
+/* Removes old builds that nothing needs and what crashes left, with a line for each in `report`,
+ * which may be NULL. */
+void images_collect(const struct store *store, struct buffer *report);
