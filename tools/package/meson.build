@@ -12,6 +12,7 @@ script_folders = {
   'guest-kernel-config': [],
   'tools/images': [],
   'tools/nomad': ['agents.py', 'cluster', 'local.py', 'sizes', 'sizing.py', 'try_out.py'],
+  'tools/python': ['build', 'carrel.egg-info', 'carrel/__pycache__'],
   'tools/support': ['checks', 'demo', 'lab', 'packages', 'seaweed.py', 'setup.py', 'test-packages',
     'warm.py'],
 }
@@ -25,6 +26,8 @@ install_data(top / 'tools/image', top / 'tools/kernel', install_dir: scripts_fol
 
 install_data(top / 'README.md', top / 'COPYING', install_dir: manual_folder)
 install_subdir(top / 'docs', install_dir: manual_folder)
+install_subdir(top / 'tools/examples', install_dir: manual_folder,
+  exclude_directories: '__pycache__')
 
 custom_target('man1', output: 'man1', input: ['manual.py', built['carrel']],
   depend_files: 'carrel.1.in', command: [find_program('python3'), '@INPUT@', '@OUTPUT@'],
