@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "vmm/session/core.h"
+
+#define KILL_GRACE_MS 1000
 
 static const char *const directions[] = {"in", "out", NULL};
 
@@ -82,12 +85,20 @@ static void on_abandoned(void *context)
     conclude(execution, json_object());
 }
 
+/* A guest that has hung, or a reader that has, does not get to put a timeout off. */
 static void on_timeout(void *context)
 {
     struct execution *execution = context;
+    struct job *job = execution->job;
+    if (execution->timed_out) {
+        on_done(execution, job_progress(job));
+        job_abandon(job);
+        return;
+    }
     execution->timed_out = true;
+    timer_start(execution->timeout, clock_scaled(KILL_GRACE_MS));
     idle_interrupt(execution->request->session);
-    job_signal(execution->job, SIGKILL);
+    job_signal(job, SIGKILL);
 }
 
 static struct guest_terminal size_in(const json_t *size)

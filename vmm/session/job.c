@@ -26,6 +26,7 @@ struct job {
     char program[64];
     struct guest_terminal terminal;
     enum job_output mode;
+    size_t most_captured;
     void (*done)(void *context, const struct job_result *result);
     void *context;
     bool attached, exited, killed;
@@ -53,6 +54,13 @@ static void close_streams(struct job *job)
     }
 }
 
+static void free_bytes(struct job *job)
+{
+    buffer_free(&job->result.output[0]);
+    buffer_free(&job->result.output[1]);
+    buffer_free(&job->input);
+}
+
 static void finish(struct job *job)
 {
     LIST_REMOVE(job, link);
@@ -61,9 +69,7 @@ static void finish(struct job *job)
     close_streams(job);
     if (job->done)
         job->done(job->context, &job->result);
-    buffer_free(&job->result.output[0]);
-    buffer_free(&job->result.output[1]);
-    buffer_free(&job->input);
+    free_bytes(job);
     free(job);
 }
 
@@ -171,14 +177,16 @@ static void on_readable(void *context, UNUSED uint32_t events)
 static struct job *job_new(struct session *session, uint32_t id, const struct job_plan *plan)
 {
     struct job *job = NEW(struct job);
-    *job = (struct job){.session = session,
-                        .id = id,
-                        .terminal = plan->terminal,
-                        .mode = plan->output,
-                        .done = plan->done,
-                        .context = plan->context,
-                        .outputs = {{.job = job, .stream.fd = -1}, {.job = job, .stream.fd = -1}},
-                        .source.fd = -1};
+    *job =
+        (struct job){.session = session,
+                     .id = id,
+                     .terminal = plan->terminal,
+                     .mode = plan->output,
+                     .most_captured = plan->most_captured ? plan->most_captured : JOB_MAX_CAPTURE,
+                     .done = plan->done,
+                     .context = plan->context,
+                     .outputs = {{.job = job, .stream.fd = -1}, {.job = job, .stream.fd = -1}},
+                     .source.fd = -1};
     LIST_INSERT_HEAD(&session->jobs, job, link);
     if (plan->output == JOB_CONNECTED) {
         struct loop *loop = session->tree->loop;
@@ -267,9 +275,27 @@ void job_resize(struct job *job, struct guest_terminal size)
     tell(job, GUEST_RESIZE, &size, sizeof(size));
 }
 
+const struct job_result *job_progress(const struct job *job)
+{
+    return &job->result;
+}
+
+static size_t count_jobs(const struct session *session)
+{
+    size_t count = 0;
+    for (const struct job *job = LIST_FIRST(&session->jobs); job; job = LIST_NEXT(job, link))
+        count++;
+    return count;
+}
+
+/* It stays until the guest says that it has ended, which a hostile one never does. So it holds no
+ * bytes meanwhile, and no more of them stay than a guest can run. */
 void job_abandon(struct job *job)
 {
     job->done = NULL;
+    job->most_captured = 0;
+    job->exited |= count_jobs(job->session) > GUEST_MAX_JOBS;
+    free_bytes(job);
     close_streams(job);
     job_signal(job, SIGKILL);
     write_output(job);
@@ -346,7 +372,7 @@ static bool take_output(struct job *job, int index, const struct message *messag
     }
     idle_note_activity(job->session);
     if (job->mode == JOB_CAPTURED) {
-        size_t room = JOB_MAX_CAPTURE - job->result.output[index].length;
+        size_t room = job->most_captured - job->result.output[index].length;
         job->result.truncated |= message->length > room;
         buffer_append(&job->result.output[index], message->data, MIN(message->length, room));
         return true;

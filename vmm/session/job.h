@@ -29,8 +29,9 @@ struct job_plan {
     const char *user, *directory;
     struct guest_terminal terminal;
     enum job_output output;
-    const int *fds;    /* when connected: stdin, stdout and stderr, which the job then owns */
-    const void *input; /* otherwise: all of its input */
+    size_t most_captured; /* of each stream; 0: JOB_MAX_CAPTURE */
+    const int *fds;       /* when connected: stdin, stdout and stderr, which the job then owns */
+    const void *input;    /* otherwise: all of its input */
     size_t input_length;
     /* Called once, never from job_start(), and before `destroy` if the session ends first. The job
      * is freed when it returns. May be NULL. */
@@ -44,6 +45,8 @@ void job_signal(struct job *job, int number);
 bool job_has_terminal(const struct job *job);
 /* Does nothing to a job that has none. */
 void job_resize(struct job *job, struct guest_terminal size);
+/* What has been captured so far. */
+const struct job_result *job_progress(const struct job *job);
 /* Kills it. `done` is not called, and the job is no longer the caller's. */
 void job_abandon(struct job *job);
 

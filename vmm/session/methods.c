@@ -75,6 +75,9 @@ static void method_stop(struct request *request)
     bool keep = session_is_kept(session) && !destroy;
     if (session_is_first(session) && session->main_job && !session->exit_reason && !keep)
         session->tree->status = 128 + SIGKILL;
+    /* It may have been told to suspend, and be stuck. */
+    if (destroy && session->exit_reason && session_is_kept(session) && !session->tree->volume_count)
+        session_end(session, "stopped", NULL);
     session_exit(session, "stopped", keep);
 }
 

@@ -102,6 +102,7 @@ static int command_start(struct consultation *consultation, struct buffer *reque
     struct session *session = consultation->plan.session;
     struct job_plan plan = {.arguments = json_object_get(session->tree->ask->qmodel, "command"),
                             .output = JOB_CAPTURED,
+                            .most_captured = QMODEL_MAX_REPLY + 1,
                             .input = request->data,
                             .input_length = request->length,
                             .done = command_done,

@@ -31,8 +31,7 @@ struct inquiry {
     LIST_ENTRY(inquiry) link;
     struct request *request; /* NULL once answered */
     bool batch;
-    size_t fetches,
-        consultations; /* under way. A fetch cannot be cancelled, so it may outlast us. */
+    size_t fetches, consultations; /* under way. A fetch that has begun may outlast us. */
     struct item *items;
     size_t count;
 };
@@ -223,6 +222,7 @@ static void fetch(struct item *item, double bits)
     if (record(item, "ask", details))
         return;
     item->inquiry->fetches++;
+    item->question.about.asker = item->inquiry;
     page_fetch_regions(session, &item->question.about, fetched, item);
 }
 
@@ -266,6 +266,18 @@ static int read_questions(struct inquiry *inquiry, json_t *params, struct error 
     return 0;
 }
 
+/* What has been paid stays paid. */
+static void cancel(void *context)
+{
+    struct inquiry *inquiry = context;
+    struct session *session = inquiry->request->session;
+    inquiry->fetches++; /* so that the last one to be withdrawn does not reply */
+    page_withdraw_fetches(session, inquiry);
+    inquiry->fetches--;
+    consultations_cancel(session->tree, inquiry);
+    reply(inquiry);
+}
+
 void inquiry_run(struct request *request)
 {
     struct error err;
@@ -277,6 +289,7 @@ void inquiry_run(struct request *request)
         return;
     }
     LIST_INSERT_HEAD(&request->session->ask->inquiries, inquiry, link);
+    request_on_hang_up(request, cancel, inquiry);
     pay_and_fetch(inquiry);
     reply_if_done(inquiry);
 }

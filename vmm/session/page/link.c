@@ -36,6 +36,14 @@ struct page_session {
     size_t blob_count, blob_bytes;
 };
 
+static void conclude(struct exchange *exchange, struct page_reply *reply)
+{
+    exchange->order.done(exchange->order.context, reply);
+    json_decref(exchange->order.request);
+    fd_close(&exchange->order.upload);
+    free(exchange);
+}
+
 static void finish(struct page_session *link, enum page_status status, const json_t *result)
 {
     struct exchange *exchange = TAILQ_FIRST(&link->queue);
@@ -47,13 +55,10 @@ static void finish(struct page_session *link, enum page_status status, const jso
     timer_stop(link->deadline);
     timer_start(link->next, 0);
 
-    exchange->order.done(exchange->order.context, &reply);
+    conclude(exchange, &reply);
     for (size_t i = 0; i < reply.blob_count; i++)
         buffer_free(&reply.blobs[i]);
     free(reply.blobs);
-    json_decref(exchange->order.request);
-    fd_close(&exchange->order.upload);
-    free(exchange);
 }
 
 static void disconnect(struct page_session *link)
@@ -216,6 +221,20 @@ void link_submit(struct page_session *link, const struct page_order *order)
     exchange->order = *order;
     TAILQ_INSERT_TAIL(&link->queue, exchange, link);
     timer_start(link->next, 0);
+}
+
+void link_withdraw(struct page_session *link, const void *asker)
+{
+    struct exchange *exchange = TAILQ_FIRST(&link->queue);
+    if (link->sent)
+        exchange = TAILQ_NEXT(exchange, link);
+    for (struct exchange *next; exchange; exchange = next) {
+        next = TAILQ_NEXT(exchange, link);
+        if (exchange->order.asker == asker) {
+            TAILQ_REMOVE(&link->queue, exchange, link);
+            conclude(exchange, &(struct page_reply){.status = PAGE_UNAVAILABLE});
+        }
+    }
 }
 
 void link_abandon(struct page_session *link)

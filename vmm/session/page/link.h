@@ -19,6 +19,7 @@ struct page_order {
     uint64_t timeout_ms; /* 0 for the usual */
     bool is_action;      /* a write that is refused meanwhile is its doing */
     size_t max_blobs, max_blob_size;
+    const void *asker; /* for link_withdraw(), or NULL */
     /* Called exactly once, and never from within link_submit(). */
     void (*done)(void *context, struct page_reply *reply);
     void *context;
@@ -30,6 +31,8 @@ struct page_session *link_new(struct session *session, int64_t next_handle);
 void link_free(struct page_session *link);
 
 void link_submit(struct page_session *link, const struct page_order *order);
+/* Ends the asker's orders that have not been sent, with PAGE_UNAVAILABLE. */
+void link_withdraw(struct page_session *link, const void *asker);
 /* Drops the connection, and ends every order with PAGE_UNAVAILABLE. */
 void link_abandon(struct page_session *link);
 /* From within `done`: gives up the connection on which that answer came. */

@@ -59,6 +59,12 @@ static bool admit(struct request *request, bool charged)
     return true;
 }
 
+static void withdraw(void *context)
+{
+    const struct request *request = context;
+    link_withdraw(request->session->page, request);
+}
+
 static void submit(struct request *request, bool charged,
                    void (*done)(void *context, struct page_reply *reply))
 {
@@ -69,7 +75,8 @@ static void submit(struct request *request, bool charged,
         request_refuse(request, RPC_BAD_PARAMS, "%s", err.text);
     } else if (admit(request, charged)) {
         order.done = done;
-        order.context = request;
+        order.asker = order.context = request;
+        request_on_hang_up(request, withdraw, request);
         link_submit(session->page, &order);
     } else {
         json_decref(order.request);

@@ -58,6 +58,12 @@ void page_fetch_regions(struct session *session, const struct region_query *quer
                                      .upload = -1,
                                      .max_blobs = query->label ? PAGE_MAX_REGIONS : 1,
                                      .max_blob_size = PAGE_MAX_REGION_TEXT,
+                                     .asker = query->asker,
                                      .done = on_reply,
                                      .context = fetch});
+}
+
+void page_withdraw_fetches(struct session *session, const void *asker)
+{
+    link_withdraw(session->page, asker);
 }

@@ -7,11 +7,12 @@
 
 struct session;
 
-/* Exactly one is set. The strings are copied. */
+/* Exactly one of the first three is set. The strings are copied. */
 struct region_query {
     int64_t handle;
     const char *selector;
     const char *label; /* every region with it, in document order */
+    const void *asker; /* for page_withdraw_fetches(), or NULL */
 };
 
 struct region {
@@ -30,3 +31,5 @@ typedef void regions_done(void *context, enum page_status status, struct region 
  * Charges nothing and writes no audit record: both are the caller's. */
 void page_fetch_regions(struct session *session, const struct region_query *query,
                         regions_done *done, void *context);
+/* Ends the asker's fetches that have not begun, with PAGE_UNAVAILABLE, before it returns. */
+void page_withdraw_fetches(struct session *session, const void *asker);
