@@ -6,6 +6,7 @@
  *     reset                  resets the disk while the second vCPU keeps it busy
  *     poke                   reads and writes registers at random
  *     flood KIND             goes on for good, between commands
+ *     linger                 never exits, and takes any later flood of output
  *     steps                  how far the flood has come, in hexadecimal
  *     end HOW
  */
@@ -19,7 +20,7 @@
 
 static char chunk[GUEST_CHUNK];
 static char flood[32];
-static uint32_t steps;
+static uint32_t steps, flooded_job = UNASKED_JOB;
 
 bool same(const char *one, const char *other)
 {
@@ -48,7 +49,7 @@ static void flood_once(void)
     if (same(flood, "mapped connections"))
         link_dial(MAPPED_PORT);
     if (same(flood, "output"))
-        link_send(GUEST_STDOUT, UNASKED_JOB, chunk, sizeof(chunk));
+        link_send(GUEST_STDOUT, flooded_job, chunk, sizeof(chunk));
     if (same(flood, "console"))
         port_write(SERIAL_PORT, '\033');
     steps++;
@@ -108,6 +109,10 @@ static const char *perform(uint32_t job, const char *const words[3])
 
 static void run(uint32_t job, const char *const words[3])
 {
+    if (same(words[0], "linger")) {
+        flooded_job = job;
+        return;
+    }
     const char *said = perform(job, words);
     uint32_t length = 0;
     while (said[length])
