@@ -12,7 +12,7 @@ script_folders = {
   'guest-kernel-config': [],
   'tools/images': [],
   'tools/nomad': ['agents.py', 'cluster', 'local.py', 'sizes', 'sizing.py', 'try_out.py'],
-  'tools/python': ['build', 'carrel.egg-info', 'carrel/__pycache__'],
+  'tools/python': ['.gitignore', 'build', 'carrel.egg-info', 'carrel/__pycache__'],
   'tools/support': ['checks', 'demo', 'lab', 'packages', 'seaweed.py', 'setup.py', 'test-packages',
     'warm.py'],
 }
