@@ -114,6 +114,13 @@ int ledger_read(const struct ledger *ledger, struct balance *balance, struct err
     return 0;
 }
 
+uint64_t ledger_spent_in(int fd)
+{
+    struct error ignored;
+    struct record record = {0};
+    return record_read(fd, &record, &ignored) ? 0 : record.spent;
+}
+
 int ledger_add(const struct ledger *ledger, uint64_t amount, struct error *err)
 {
     struct record record = {0};

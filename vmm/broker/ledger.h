@@ -27,6 +27,8 @@ uint64_t ledger_units(double bits);
 double ledger_bits(uint64_t units);
 
 int ledger_read(const struct ledger *ledger, struct balance *balance, struct error *err);
+/* What the open ledger file `fd` has spent; 0 if it is -1 or damaged. */
+uint64_t ledger_spent_in(int fd);
 int ledger_add(const struct ledger *ledger, uint64_t amount, struct error *err);
 /* Pays, in order, each of `costs` that what is left still covers, and says which in `paid`. After a
  * failure none counts as paid. */

@@ -85,6 +85,17 @@ def test_a_session_moves_with_its_template_budget_and_log(fleet):
     assert "no suspended session" in fleet.b("resume", "agent", status=1).error
 
 
+def test_moving_back_and_forth_refunds_nothing(fleet):
+    spent = [0]
+    for host in [fleet.a, fleet.b, fleet.a, fleet.b]:
+        with fleet.start(host, disclosure="sealed").agent() as agent:
+            assert agent.call("budget")["spent"] == spent[-1]
+            agent.call("page.back")
+            spent.append(agent.call("budget")["spent"])
+        host("stop", "agent")
+    assert spent == sorted(set(spent))
+
+
 def test_a_volume_travels_and_replaces_no_stranger(fleet):
     fleet.start(fleet.a, volumes=[{"name": "data", "path": "/data", "size": "16M"}]).stop()
     stranger = fleet.b.home / "tenants/default/volumes/data"

@@ -73,14 +73,6 @@ int luggage_send(struct bucket *bucket, const char *id, int directory, const jso
                : -1;
 }
 
-static uint64_t spent_in(const char *path)
-{
-    struct error ignored;
-    struct balance balance = {0};
-    ledger_read(&(struct ledger){.path = path}, &balance, &ignored);
-    return balance.spent;
-}
-
 static bool begins_with(int fd, int start)
 {
     char one[16 * KIB];
@@ -113,11 +105,10 @@ static int place_audit_log(int draft, int directory, const char *name, struct er
 /* A move between hosts refunds nothing. */
 static int place_ledger(const struct trip *trip, int draft, int directory, const char *name)
 {
-    AUTO_FREE char *local = store_path(trip->bucket->store, STORE_LEDGERS, name);
-    AUTO_FREE char *fetched = alloc_format("/proc/self/fd/%d", draft);
-    return spent_in(local) > spent_in(fetched)
-               ? 0
-               : file_publish(draft, directory, name, true, trip->err);
+    AUTO_CLOSE int local = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (ledger_spent_in(local) > ledger_spent_in(draft))
+        return 0;
+    return file_publish(draft, directory, name, true, trip->err);
 }
 
 /* A volume of that name is this session's only if this host's record of the session says so. */
