@@ -12,6 +12,8 @@ int fd_read_at(int fd, void *data, size_t length, uint64_t offset);
 /* Appends all that is left to `out`. More than `limit` bytes is EFBIG. */
 int fd_read_all(int fd, size_t limit, struct buffer *out);
 int fd_set_nonblocking(int fd);
+/* Lets this process open as many descriptors as it may. */
+void fd_raise_limit(void);
 
 /* `directory` is a descriptor or AT_FDCWD. A NUL that `length` does not count follows the data. */
 int file_read(int directory, const char *path, size_t limit, struct buffer *out, struct error *err);

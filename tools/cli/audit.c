@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "tools/cli/cli.h"
 #include "vmm/session/audit/story.h"
 
@@ -139,6 +140,7 @@ static int run(struct invocation *call, struct error *err)
                                         .context = &reading},
                               .as_json = flag_given(call, "json"),
                               .sessions = sessions};
+    fd_raise_limit(); /* a log stays open for each fork that was alive */
     if (audit_story_read(&reading.story, err))
         return -1;
     if (reading.has_fault)

@@ -10,8 +10,8 @@
 #define DEEPEST_INDENT 24
 
 struct listing {
-    json_t *sessions; /* oldest first */
-    json_t *ids;      /* each id, and whether it has its row yet */
+    json_t *forks; /* for each id, the sessions that name it as their parent, oldest first */
+    json_t *ids;   /* each id, and whether it has its row yet */
     json_t *ordered, *rows;
 };
 
@@ -41,13 +41,9 @@ static void add_subtree(struct listing *listing, json_t *session, const char *br
     json_object_set_new(listing->ids, id, json_true());
     add_row(listing, session, branch);
 
-    AUTO_JSON json_t *forks = json_array();
+    const json_t *forks = json_object_get(listing->forks, id);
     size_t i;
     json_t *other;
-    json_array_foreach(listing->sessions, i, other) {
-        if (strcmp(json_text_at(other, "parent", ""), id) == 0)
-            json_array_append(forks, other);
-    }
     json_array_foreach(forks, i, other) {
         bool last = i + 1 == json_array_size(forks);
         bool room = strlen(indent) < 3 * DEEPEST_INDENT;
@@ -60,16 +56,19 @@ static void add_subtree(struct listing *listing, json_t *session, const char *br
 static int list(struct invocation *call, UNUSED struct error *err)
 {
     AUTO_JSON json_t *sessions = sessions_describe(&call->store);
+    AUTO_JSON json_t *forks = json_object();
     AUTO_JSON json_t *ids = json_object();
     AUTO_JSON json_t *ordered = json_array();
     AUTO_JSON json_t *rows =
         json_pack("[[sssssss]]", "ID", "STATE", "IMAGE", "TEMPLATE", "CPUS", "MEMORY", "PRIVATE");
-    struct listing listing = {sessions, ids, ordered, rows};
+    struct listing listing = {forks, ids, ordered, rows};
 
     size_t i;
     json_t *session;
-    json_array_foreach(sessions, i, session)
+    json_array_foreach(sessions, i, session) {
         json_object_set_new(ids, json_text_at(session, "id", ""), json_false());
+        json_group_add(forks, json_text_at(session, "parent", ""), session);
+    }
     json_array_foreach(sessions, i, session) {
         if (!json_object_get(ids, json_text_at(session, "parent", "")))
             add_subtree(&listing, session, "", "");

@@ -70,9 +70,14 @@ json_t *session_describe(const struct store *store, const char *id, struct error
     return describe_suspended(store, id, err);
 }
 
+struct counted {
+    int64_t age;
+    json_t *session;
+};
+
 struct census {
     const struct store *store;
-    json_t *sessions;
+    struct buffer found; /* of struct counted */
 };
 
 static int64_t age_key(const json_t *session)
@@ -86,18 +91,33 @@ static int collect(void *context, const char *id)
     struct census *census = context;
     struct error ignored;
     json_t *session = session_describe(census->store, id, &ignored);
-    if (!session)
-        return 0;
-    size_t at = json_array_size(census->sessions);
-    while (at > 0 && age_key(json_array_get(census->sessions, at - 1)) > age_key(session))
-        at--;
-    json_array_insert_new(census->sessions, at, session);
+    if (session)
+        buffer_append(&census->found, &(struct counted){age_key(session), session},
+                      sizeof(struct counted));
     return 0;
+}
+
+static int compare_ages(const void *one, const void *other)
+{
+    const struct counted *first = one;
+    const struct counted *second = other;
+    if (first->age != second->age)
+        return first->age < second->age ? -1 : 1;
+    return strverscmp(json_text_at(first->session, "id", ""),
+                      json_text_at(second->session, "id", ""));
 }
 
 json_t *sessions_describe(const struct store *store)
 {
-    struct census census = {store, json_array()};
+    struct census census = {.store = store};
     store_each(store, STORE_SESSIONS, collect, &census);
-    return census.sessions;
+    struct counted *all = (struct counted *)census.found.data;
+    size_t count = census.found.length / sizeof(*all);
+    if (count > 0)
+        qsort(all, count, sizeof(*all), compare_ages);
+    json_t *sessions = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(sessions, all[i].session);
+    buffer_free(&census.found);
+    return sessions;
 }

@@ -98,3 +98,25 @@ bool json_true_at(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
 }
+
+bool json_same_at(const json_t *one, const json_t *other, const char *key)
+{
+    const json_t *mine = json_object_get(one, key);
+    return mine ? json_equal(mine, json_object_get(other, key)) : !json_object_get(other, key);
+}
+
+bool json_list_has(const json_t *list, const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (json_equal(value, json_array_get(list, i)))
+            return true;
+    }
+    return false;
+}
+
+void json_group_add(json_t *groups, const char *key, json_t *value)
+{
+    if (!json_object_get(groups, key))
+        json_object_set_new(groups, key, json_array());
+    json_array_append(json_object_get(groups, key), value);
+}

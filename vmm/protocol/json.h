@@ -21,3 +21,9 @@ void channel_send_json(struct channel *channel, uint16_t type, uint32_t id, json
 const char *json_text_at(const json_t *object, const char *key, const char *otherwise);
 int64_t json_integer_at(const json_t *object, const char *key, int64_t otherwise);
 bool json_true_at(const json_t *object, const char *key);
+/* Whether both lack the member, or have equal ones. */
+bool json_same_at(const json_t *one, const json_t *other, const char *key);
+
+bool json_list_has(const json_t *list, const json_t *value);
+/* Appends `value` to the list that `groups` has under `key`, making the list if need be. */
+void json_group_add(json_t *groups, const char *key, json_t *value);

@@ -3,11 +3,11 @@
 #include <linux/sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "base/confine.h"
+#include "base/file.h"
 
 static const struct syscall_rule rules[] = {
     /* Threads. */
@@ -39,17 +39,9 @@ static const struct syscall_rule rules[] = {
     {.number = SYS_time},
 };
 
-/* Each connection takes two. */
-static void allow_all_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 int sandbox_enter(struct error *err)
 {
-    allow_all_descriptors();
+    fd_raise_limit(); /* each connection takes two */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
         return error_errno(err, "cannot hide the gateway's memory from other processes");
     if (confine_privileges(err) || confine_files(NULL, err) ||

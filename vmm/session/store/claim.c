@@ -228,23 +228,33 @@ int record_each(const struct store *store,
 
 struct tree_search {
     const struct store *store;
-    const char *tree_id;
+    json_t *trees;
 };
 
-static int is_of_tree(void *context, const char *id)
+static int note_tree(void *context, const char *id)
 {
     const struct tree_search *search = context;
     AUTO_FREE char *directory = store_path(search->store, STORE_SESSIONS, id);
     AUTO_FREE char *path = alloc_format("%s/" TREE_LINK, directory);
     char target[NAME_SIZE] = {0};
-    return readlink(path, target, sizeof(target) - 1) > 0 && strcmp(target, search->tree_id) == 0;
+    if (readlink(path, target, sizeof(target) - 1) > 0)
+        json_object_set_new(search->trees, target, json_true());
+    return 0;
 }
 
-static bool sweep_ledger_locked(const struct store *store, const char *tree_id)
+/* The trees that a running or suspended session belongs to, as keys. Exclude claims first. */
+static json_t *trees_in_use(const struct store *store)
+{
+    struct tree_search search = {store, json_object()};
+    store_each(store, STORE_SESSIONS, note_tree, &search);
+    return search.trees;
+}
+
+static bool sweep_unused_ledger(const struct store *store, const json_t *in_use,
+                                const char *tree_id)
 {
     AUTO_FREE char *path = store_path(store, STORE_LEDGERS, tree_id);
-    return !store_each(store, STORE_SESSIONS, is_of_tree, &(struct tree_search){store, tree_id}) &&
-           unlink(path) == 0;
+    return !json_object_get(in_use, tree_id) && unlink(path) == 0;
 }
 
 int claims_exclude(const struct store *store)
@@ -281,13 +291,15 @@ bool ledger_sweep(const struct store *store, const char *tree_id)
         return false;
     /* Or a fork could appear behind the search while its parent goes ahead of it. */
     AUTO_CLOSE int sessions = claims_exclude(store);
-    return sessions >= 0 && sweep_ledger_locked(store, tree_id);
+    AUTO_JSON json_t *in_use = sessions < 0 ? NULL : trees_in_use(store);
+    return in_use && sweep_unused_ledger(store, in_use, tree_id);
 }
 
 struct collection {
     const struct store *store;
     int sessions;
     struct buffer *report;
+    const json_t *trees_in_use;
 };
 
 static int collect_session(void *context, const char *id)
@@ -306,7 +318,7 @@ static int collect_session(void *context, const char *id)
 static int collect_ledger(void *context, const char *tree_id)
 {
     const struct collection *collection = context;
-    if (sweep_ledger_locked(collection->store, tree_id))
+    if (sweep_unused_ledger(collection->store, collection->trees_in_use, tree_id))
         buffer_format(collection->report, "the budget of fork tree %s\n", tree_id);
     return 0;
 }
@@ -316,7 +328,9 @@ int store_collect(const struct store *store, struct buffer *report, struct error
     AUTO_CLOSE int sessions = claims_exclude(store);
     if (sessions < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot open the sessions' directory");
-    struct collection collection = {store, sessions, report};
+    struct collection collection = {store, sessions, report, NULL};
     store_each(store, STORE_SESSIONS, collect_session, &collection);
+    AUTO_JSON json_t *in_use = trees_in_use(store);
+    collection.trees_in_use = in_use;
     return store_each(store, STORE_LEDGERS, collect_ledger, &collection);
 }
