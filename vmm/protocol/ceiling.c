@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "vmm/protocol/egress/credentials.h"
-#include "vmm/protocol/egress/rules.h"
+#include "vmm/protocol/egress/within.h"
 #include "vmm/protocol/fields.h"
 #include "vmm/protocol/schema/spec_qmodel.h"
 #include "vmm/protocol/spec.h"
@@ -49,7 +49,7 @@ int ceiling_check(json_t *ceiling, const char *directory, struct error *err)
         if (json_object_get(ceiling, meaningless[i]))
             return error_set(err, "'%s' has no meaning in a ceiling", meaningless[i]);
     }
-    AUTO_JSON json_t *sessions = json_incref(json_object_get(ceiling, "sessions"));
+    AUTO_JSON json_t *sessions = json_incref(field_make_whole(ceiling, "sessions"));
     if (sessions && json_integer_value(sessions) < 1)
         return error_set(err, "sessions: must be a whole number from 1");
     json_object_del(ceiling, "sessions");
@@ -110,113 +110,12 @@ static double amount(const json_t *spec, const struct bound *bound)
     return value ? (double)value : INFINITY; /* a timeout of 0 is none */
 }
 
-static bool is_member(const json_t *value, const json_t *list)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (json_equal(value, json_array_get(list, i)))
-            return true;
-    }
-    return false;
-}
-
-static bool have_same(const json_t *one, const json_t *other, const char *key)
-{
-    const json_t *mine = json_object_get(one, key);
-    return mine ? json_equal(mine, json_object_get(other, key)) : !json_object_get(other, key);
-}
-
-static bool has_port(const json_t *rule, int64_t port)
-{
-    int64_t own = json_integer_at(rule, "port", 0);
-    return own ? own == port : port == 0 || port == 80 || port == 443;
-}
-
-/* "*.a.example" is matched as a name, which only a pattern that covers all of it can match. */
-static bool rule_covers(const json_t *wide, const json_t *narrow)
-{
-    const char *host = json_text_at(narrow, "host", "");
-    if (!host_match(json_text_at(wide, "host", ""), host) ||
-        !has_port(wide, json_integer_at(narrow, "port", 0)) ||
-        !have_same(wide, narrow, "connect_to") || !have_same(wide, narrow, "ca_file") ||
-        (json_true_at(wide, "inspect") && !json_true_at(narrow, "inspect")))
-        return false;
-    const json_t *methods = json_object_get(narrow, "methods");
-    const json_t *paths = json_object_get(narrow, "paths");
-    bool covered = (methods || !json_object_get(wide, "methods")) &&
-                   (paths || !json_object_get(wide, "paths"));
-    for (size_t i = 0; i < json_array_size(methods) && json_object_get(wide, "methods"); i++)
-        covered &= is_member(json_array_get(methods, i), json_object_get(wide, "methods"));
-    for (size_t i = 0; i < json_array_size(paths); i++)
-        covered &= egress_entry_covers_path(wide, json_string_value(json_array_get(paths, i)));
-    return covered;
-}
-
-static bool overlap_in_port(const json_t *one, const json_t *other)
-{
-    return has_port(one, json_integer_at(other, "port", 0)) ||
-           has_port(other, json_integer_at(one, "port", 0));
-}
-
-/* For any host only the most specific rules count, in the ceiling as in a spec. So `rule` has to
- * keep within those for its own pattern, and within those for each narrower pattern that the spec
- * leaves to it. */
-static bool keeps_within(const json_t *wide_rules, const json_t *rule, const char *host)
-{
-    AUTO_JSON json_t *applied = json_deep_copy(rule);
-    json_object_set_new(applied, "host", json_string(host));
-    size_t best = 0;
-    bool covered = false;
-    size_t index;
-    const json_t *wide;
-    json_array_foreach(wide_rules, index, wide) {
-        size_t match =
-            overlap_in_port(wide, rule) ? host_match(json_text_at(wide, "host", ""), host) : 0;
-        covered &= match <= best;
-        best = MAX(best, match);
-        covered |= match == best && rule_covers(wide, applied);
-    }
-    return covered;
-}
-
-static bool is_left_to(const json_t *rules, const json_t *rule, const char *host)
-{
-    size_t match = host_match(json_text_at(rule, "host", ""), host);
-    int64_t port = json_integer_at(rule, "port", 0);
-    size_t index;
-    const json_t *other;
-    json_array_foreach(rules, index, other) {
-        if (match && has_port(other, port) &&
-            host_match(json_text_at(other, "host", ""), host) > match)
-            return false;
-    }
-    return match > 0;
-}
-
-static int admit_egress(const json_t *ceiling, const json_t *spec, struct error *err)
-{
-    const json_t *wide_rules = json_object_get(ceiling, "egress");
-    const json_t *rules = json_object_get(spec, "egress");
-    size_t index;
-    const json_t *rule;
-    json_array_foreach(rules, index, rule) {
-        const char *host = json_text_at(rule, "host", "");
-        bool admitted = keeps_within(wide_rules, rule, host);
-        for (size_t i = 0; admitted && i < json_array_size(wide_rules); i++) {
-            host = json_text_at(json_array_get(wide_rules, i), "host", "");
-            admitted = !is_left_to(rules, rule, host) || keeps_within(wide_rules, rule, host);
-        }
-        if (!admitted)
-            return error_set(err, "egress[%zu], for %s,", index, host);
-    }
-    return 0;
-}
-
 static int admit_host_access(const json_t *ceiling, const json_t *spec, struct error *err)
 {
     enum qmodel_kind answerer = qmodel_kind_of(json_object_get(spec, "qmodel"));
     for (size_t i = 0; i < COUNT_OF(services); i++) {
         bool stays_inside = i == 0 && (answerer == QMODEL_BUILTIN || answerer == QMODEL_GUEST);
-        if (!stays_inside && !have_same(ceiling, spec, services[i]))
+        if (!stays_inside && !json_same_at(ceiling, spec, services[i]))
             return error_set(err, "%s", services[i]);
     }
     const char *key;
@@ -229,7 +128,7 @@ static int admit_host_access(const json_t *ceiling, const json_t *spec, struct e
     }
     size_t index;
     json_array_foreach(json_object_get(spec, "credentials"), index, value) {
-        if (!is_member(value, json_object_get(ceiling, "credentials")))
+        if (!json_list_has(json_object_get(ceiling, "credentials"), value))
             return error_set(err, "credential %s", json_text_at(value, "name", ""));
     }
     return strchr(json_text_at(spec, "image", ""), '/')
@@ -257,7 +156,10 @@ static int find_excess(const json_t *ceiling, const json_t *spec, struct error *
         return error_set(err, "limits.required");
     if (openness(spec) > openness(ceiling))
         return error_set(err, "disclosure \"%s\"", json_text_at(spec, "disclosure", "masked"));
-    return admit_egress(ceiling, spec, err) || admit_host_access(ceiling, spec, err) ? -1 : 0;
+    if (egress_check_within(json_object_get(ceiling, "egress"), json_object_get(spec, "egress"),
+                            err))
+        return -1;
+    return admit_host_access(ceiling, spec, err);
 }
 
 int ceiling_admit(const json_t *ceiling, const json_t *spec, struct error *err)

@@ -84,7 +84,7 @@ static const struct field store_fields[] = {
 static int check_name(const json_t *document, const char *key, const char *what, struct error *err)
 {
     const char *name = json_text_at(document, key, NULL);
-    return name ? name_check(what, name, err) : 0;
+    return name && name_check(what, name, err) ? error_wrap(err, "%s", key) : 0;
 }
 
 static int check_origin(json_t *document, const char *directory, struct error *err)
@@ -99,7 +99,7 @@ static int check_origin(json_t *document, const char *directory, struct error *e
     return check_name(document, "from", "snapshot", err);
 }
 
-static int check_amounts(const json_t *document, struct error *err)
+static int check_amounts(json_t *document, struct error *err)
 {
     uint64_t memory = field_size(document, "memory", VMM_MIN_MEMORY);
     if (memory < VMM_MIN_MEMORY || memory > VMM_MAX_MEMORY)
@@ -108,7 +108,7 @@ static int check_amounts(const json_t *document, struct error *err)
     double bits = json_number_value(json_object_get(document, "budget_bits"));
     if (bits < 0 || bits > MAX_BUDGET_BITS)
         return error_set(err, "budget_bits: must be from 0 to %.0f", MAX_BUDGET_BITS);
-    const json_t *forks = json_object_get(document, "agent_forks");
+    const json_t *forks = field_make_whole(document, "agent_forks");
     if (forks && !json_is_boolean(forks) && json_integer_at(document, "agent_forks", -1) < 0)
         return error_set(err, "agent_forks: must be true, false or a number of forks");
     return 0;
@@ -167,9 +167,10 @@ static int check_volume(json_t *volumes, size_t index, struct error *err)
 {
     AUTO_FREE char *where = alloc_format("volumes[%zu]", index);
     json_t *volume = json_array_get(volumes, index);
-    if (fields_check(volume, where, volume_fields, err) ||
-        check_name(volume, "name", "volume", err))
+    if (fields_check(volume, where, volume_fields, err))
         return -1;
+    if (check_name(volume, "name", "volume", err))
+        return error_wrap(err, "%s", where);
     const char *path = json_text_at(volume, "path", "");
     if (path[0] != '/' || !path[strspn(path, "/")] || strlen(path) > 255)
         return error_set(err, "%s.path: must be an absolute path below /, such as /data", where);
