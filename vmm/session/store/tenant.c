@@ -7,6 +7,8 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "vmm/protocol/ceiling.h"
+#include "vmm/protocol/document.h"
 #include "vmm/protocol/fields.h"
 #include "vmm/session/store/claim.h"
 #include "vmm/session/store/snapshots.h"
@@ -30,24 +32,29 @@ static const struct field settings_fields[] = {
     {0},
 };
 
+/* The operator edits this file to change a ceiling, and a misspelled key would bound nothing. */
 int tenant_load(struct tenant *tenant, const struct store *store, struct error *err)
 {
     *tenant = (struct tenant){0};
     AUTO_FREE char *path = store_path(store, SETTINGS_FILE, NULL);
-    AUTO_BUFFER struct buffer text = {0};
     if (access(path, F_OK) && errno == ENOENT)
         return 0;
-    if (file_read(AT_FDCWD, path, MAX_SETTINGS_SIZE, &text, err))
+    AUTO_DOCUMENT struct document document = {0};
+    AUTO_JSON json_t *settings = document_load(&document, path, MAX_SETTINGS_SIZE, err);
+    if (!settings)
         return -1;
-    AUTO_JSON json_t *settings = json_parse(text.data, text.length, err);
-    if (!settings || fields_check(settings, "", settings_fields, err))
-        return error_wrap(err, "%s", path);
+    if (fields_check(settings, "", settings_fields, err))
+        return document_blame(&document, err);
     *tenant =
         (struct tenant){.created = true,
                         .sharing = (enum sharing)field_choice(settings, "sharing", sharing_names),
                         .user = (uid_t)json_integer_at(settings, "uid", 0),
                         .ceiling = json_incref(json_object_get(settings, "ceiling"))};
-    return 0;
+    AUTO_FREE char *directory = store_path(store, ".", NULL);
+    if (!tenant->ceiling || ceiling_check(tenant->ceiling, directory, err) == 0)
+        return 0;
+    error_wrap(err, "ceiling");
+    return document_blame(&document, err);
 }
 
 void tenant_free(struct tenant *tenant)
