@@ -9,6 +9,9 @@
 #include "vmm/gateway/proxy/report.h"
 #include "vmm/protocol/egress/paths.h"
 
+/* Each is judged against every rule. */
+#define MAX_METHODS 8
+
 /* Web frameworks let these, or "_method" in the query, stand for the method. */
 static const char *const method_overrides[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
                                                "X-Method-Override"};
@@ -119,6 +122,9 @@ static struct egress_request request_as(const struct connection *connection, con
 static int check_rules(struct connection *connection, const json_t *methods)
 {
     size_t rule = connection->route.rule;
+    if (json_array_size(methods) > MAX_METHODS)
+        return refuse(connection, REFUSED_PROTOCOL, "the request names more than %d methods",
+                      MAX_METHODS);
     for (size_t i = 0; i < json_array_size(methods); i++) {
         struct egress_request request = request_as(connection, json_array_get(methods, i));
         enum egress_verdict verdict = egress_judge(connection->gateway->spec, &request);

@@ -228,6 +228,16 @@ static int check_limits(json_t *limits, struct error *err)
     return 0;
 }
 
+/* Normalising can make them longer than the file was. */
+static int check_size(const json_t *spec, struct error *err)
+{
+    AUTO_JSON json_t *settings = egress_settings(spec);
+    if (json_dumpb(settings, NULL, 0, JSON_COMPACT) > EGRESS_MAX_SIZE)
+        return error_set(err, "egress: the rules and credentials exceed %llu KiB",
+                         EGRESS_MAX_SIZE / KIB);
+    return 0;
+}
+
 /* "shop.example" is short for {"host": "shop.example"}. */
 static void expand_bare_hosts(json_t *list)
 {
@@ -250,5 +260,5 @@ int spec_check_egress(json_t *spec, const char *directory, struct error *err)
         check_proxy(spec, directory, err) ||
         check_limits(json_object_get(spec, "egress_limits"), err))
         return -1;
-    return 0;
+    return check_size(spec, err);
 }
