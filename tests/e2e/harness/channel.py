@@ -19,14 +19,15 @@ def receive(stream):
     fds = []
 
     def read(length):
-        data = b""
+        data = bytearray()
         while len(data) < length:
-            more, new_fds, _, _ = socket.recv_fds(stream, length - len(data), MAX_FDS)
+            wanted = min(length - len(data), 1 << 18)
+            more, new_fds, _, _ = socket.recv_fds(stream, wanted, MAX_FDS)
             if not more:
                 raise ConnectionResetError
             data += more
             fds.extend(new_fds)
-        return data
+        return bytes(data)
 
     try:
         length, type, _, id = HEADER.unpack(read(HEADER.size))

@@ -1,0 +1,90 @@
+"""State that Carrel 0.1 wrote must keep opening. Never change format-1/; add format-2/ beside it.
+
+It holds the tenant acme and the objects of its store. Each of its two sessions, `local` and
+`stored`, had 7 bits added to 100, paid for one verb, and was suspended with a CA in its gateway.
+The stand-in VMM wrote their memory, and the image is only a superblock."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import Response
+from harness.standin import StandIn
+
+SAMPLE = Path(__file__).with_name("format-1")
+BUDGET = {"total": 107, "spent": 4.459432, "remaining": 102.540568}
+ENVIRONMENT = {"TOKEN": "a-secret", "AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret"}
+
+
+def bucket(objects):
+    """A route that keeps `objects`, and lists none."""
+    def answer(request):
+        if request.method == "PUT":
+            objects[request.path] = request.body
+        body = b"<ListBucketResult/>" if request.query else objects.get(request.path)
+        if body is None:
+            return Response(status=404)
+        return Response(body if request.method == "GET" else b"",
+                        headers={"ETag": f'"{hashlib.md5(body).hexdigest()}"'})
+
+    return answer
+
+
+@pytest.fixture
+def host():
+    with StandIn() as host:
+        shutil.copytree(SAMPLE / "acme", host.home / "tenants/acme", symlinks=True)
+        host.env |= ENVIRONMENT
+        yield host
+
+
+def check_resumed(session):
+    state = session.inspect()
+    assert (state["state"], state["disclosure"], state["budget"]) == ("running", "sealed", BUDGET)
+    session.command("audit", "--verify")
+    assert [record["event"] for record in session.command("audit", "--json").json_lines()
+            if not record["event"].startswith("credential.")] == [
+        "start", "budget.add", "budget.charge", "page", "suspend", "end", "resume"]
+
+
+def test_a_tenants_settings(host):
+    assert host("tenant", "ls", "--json").json() == [{
+        "name": "acme", "sharing": "silo", "uid": None,
+        "ceiling": {"memory": "128M", "disclosure": "sealed", "sessions": 5,
+                    "egress": [{"host": "shop.test"}],
+                    "credentials": [{"name": "TOKEN", "host": "shop.test", "header": "X-Token",
+                                     "env": "TOKEN"}]}}]
+    assert "ceiling" in host("run", "--tenant", "acme", "--memory", "129M", status=125).error
+
+
+def test_an_audit_log(host):
+    verdict = host("audit", "--tenant", "acme", "local", "--verify", "--json").json()
+    assert (verdict["records"], verdict["head"]) == (
+        7, "b6aa2195d3325e14abfb57c3ee9d3400cb7e3f1eb551079b9569e519b160c2c3")
+
+
+def test_a_suspended_session_with_its_ledger_and_its_gateways_state(host):
+    (row,) = host("ls", "--tenant", "acme", "--json").json()
+    assert (row["id"], row["state"], row["image"], row["memory"]) == (
+        "local", "suspended", "sample", 64 << 20)
+    assert host("gc", "--tenant", "acme").text == ""
+    check_resumed(host.start("--tenant", "acme", "--resume", "local"))
+
+
+def test_a_session_and_its_template_in_the_store(host, serve):
+    (host.home / "tenants/acme/tenant.json").unlink()  # Its ceiling names no store.
+    objects = {f"/bucket/{path.relative_to(SAMPLE / 'bucket')}": path.read_bytes()
+               for path in (SAMPLE / "bucket").rglob("*") if path.is_file()}
+    store = serve({"*": bucket(objects)})
+    spec = {"tenant": "acme", "store": f"http://127.0.0.1:{store.port}/bucket"}
+    rules = {"disclosure": "sealed", "budget_bits": 100,
+             "egress": [{"host": "shop.test", "inspect": True}]}
+    check_resumed(host.start("--resume", "stored", spec=spec | rules))
+    host("snapshot", "verify", "--tenant", "acme", "ready")
+
+    with StandIn() as fresh:
+        shutil.copytree(SAMPLE / "acme", fresh.home / "tenants/acme", symlinks=True,
+                        ignore=shutil.ignore_patterns("tenant.json"))
+        session = fresh.start("--from", "ready", spec=spec, env=ENVIRONMENT)
+        assert session.inspect()["template"] == "ready"
