@@ -21,6 +21,7 @@ targets = {
   'page': [session, ['session_connect', 'session_log', 'network_counters']],
   'archive': [protocol, ['mkdirat', 'renameat', 'fchmod']],
   'rpc': [session, []],
+  'cdp': [cdp, ['poll']],
   'audit': [audit, []],
   'reply': [broker, []],
   'builtin': [builtin, []],

@@ -201,7 +201,11 @@ def loader():
     header = b"\x7fELF\2\1\1" + bytes(9) + pack("HHIQQQIHHHHHH", 2, 62, 1, 0x1000004, 64, 0, 0, 64,
                                                 56, 2, 64, 0, 0)
     code = pack("II6Q", 1, 5, 176, 0xffffffff81000000, 0x1000000, 16, 4096, 0)
-    return [header + code + pack("II6Q", 4, 4, 176, 0, 0, 4, 4, 0) + bytes(16)]
+    bzimage = bytearray(1600)
+    for offset, field in [(0x1f1, b"\1"), (0x1f4, pack("I", 36)), (0x202, b"HdrS\x0f\2"),
+                          (0x236, b"\1"), (0x258, pack("QI", 0x1000000, 8192))]:
+        bzimage[offset:offset + len(field)] = field
+    return [header + code + pack("II6Q", 4, 4, 176, 0, 0, 4, 4, 0) + bytes(16), bytes(bzimage)]
 
 
 def guest():
@@ -260,6 +264,18 @@ def rpc():
     batch = [call("hold"), {"jsonrpc": "2.0", "method": "note"}, 7, call("ls")]
     return [*(encoded(each) + b"\r\n" for each in calls), pieces(batch, "\n", "", "{\n[]\n"),
             encoded(call("hold"))]
+
+
+def cdp():
+    def frame(flags, text):
+        return b"\0" + counted(bytes([flags, 0x80 + len(text)]) + bytes(4) + text)
+
+    request = ("GET /devtools/token HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+               f"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {'A' * 22}==\r\n")
+    talk = frame(1, b"{") + frame(0x89, b"") + frame(0x80, b"}") + b"\1" + counted(b"{}\0{")
+    return [pieces(request + "Origin: null\r\n\r\n"),
+            *(pieces(request + "\r\n", talk + end)
+              for end in (frame(0x88, b"\3\xe8"), frame(0x82, b"x"), b"\7"))]
 
 
 def audit():
@@ -329,7 +345,8 @@ def exchange():
 
 SEEDS = {"import": imports} | {make.__name__: make for make in [
     virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
-    guest, page, archive, rpc, audit, reply, builtin, spec, frames, hello, scrubber, exchange]}
+    guest, page, archive, rpc, cdp, audit, reply, builtin, spec, frames, hello, scrubber,
+    exchange]}
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():
