@@ -24,7 +24,7 @@ RECIPE = CHECKOUT / "guest-kernel-config"
 SOURCE_PACKAGE = "linux-source-6.12"
 # The cloud flavour has few drivers but those of virtual machines. Debian 13 has the second name.
 STOCK_PACKAGES = ["linux-image-6.12-cloud-amd64", "linux-image-cloud-amd64"]
-COMPILED_FILES = 1100  # About; it only scales the progress bar.
+COMPILED_FILES = 920  # About; it only scales the progress bar.
 
 
 def default() -> Path:
