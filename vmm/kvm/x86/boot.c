@@ -23,6 +23,8 @@ static const char command_line[] =
     "tsc=reliable "
     /* The devices reach all of memory, so 64 MiB of bounce buffers would lie unused. */
     "swiotlb=noforce "
+    /* Compacting ahead of need wakes an idle guest twice a second, and moves shared pages. */
+    "sysctl.vm.compaction_proactiveness=0 "
     /* Report free runs of 64 KiB. A used guest has few of the default 2 MiB. */
     "page_reporting.page_reporting_order=4";
 
