@@ -1,6 +1,7 @@
 """Runs one command in QEMU, which stands in for a machine whose CPU can run KVM."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -36,6 +37,14 @@ def job_script(command: list[str], environment: dict[str, str]) -> str:
     return f"cd {shlex.quote(str(CHECKOUT))} && exec {shlex.join(words)}\n"
 
 
+def kernel_options() -> str:
+    """The emulated TSC is the host's, whose BogoMIPS is twice its rate. Left to measure that on a
+    busy host, the lab's kernel can be out by a factor of five."""
+    found = re.search(r"(?s)\bconstant_tsc\b.*?bogomips\s*: ([1-9][\d.]*)",
+                      Path("/proc/cpuinfo").read_text())
+    return KERNEL_OPTIONS + (f" tsc_early_khz={float(found[1]) * 500:.0f}" if found else "")
+
+
 def qemu_command(connection: Connection, root: IO[bytes], kept: IO[bytes] | None) -> list[Word]:
     kernel, initramfs = boot_files.kernel_and_initramfs()
     command: list[Word] = [
@@ -45,7 +54,7 @@ def qemu_command(connection: Connection, root: IO[bytes], kept: IO[bytes] | None
         "-smp", "1", "-cpu", os.environ.get("CARREL_LAB_CPU") or DEFAULT_CPU,
         "-m", os.environ.get("CARREL_LAB_MEMORY") or "8G",
         "-display", "none", "-serial", "stdio", "-nic", "none",
-        "-kernel", kernel, "-initrd", initramfs, "-append", KERNEL_OPTIONS,
+        "-kernel", kernel, "-initrd", initramfs, "-append", kernel_options(),
         "-device", "virtio-serial-pci,max_ports=4"]
     for port, end in enumerate(connection.far_ends, start=1):
         command += ["-chardev", f"socket,id=port{port},fd={end.fileno()}",
