@@ -42,8 +42,8 @@ async def carry_out(box: Toolbox, function: Json) -> str:
 async def plan(agent: carrel.aio.Agent, options: argparse.Namespace) -> str:
     box = await toolbox(agent)
     # A tool's message in this API can hold only text.
-    tools = [{"type": "function",
-              "function": {"name": name, "description": tool.description, "parameters": tool.schema}}
+    tools = [{"type": "function", "function": {"name": name, "description": tool.description,
+                                               "parameters": tool.schema}}
              for name, tool in box.tools.items() if name != "page_screenshot"]
     messages = [{"role": "system", "content": box.instructions},
                 {"role": "user", "content": options.task}]

@@ -21,8 +21,8 @@ async function tour(browser, origin) {
     const [download] = await Promise.all([page.waitForEvent("download"), page.click("#download")]);
     seen.download = [download.suggestedFilename(), await download.failure()];
 
-    await page.setInputFiles("input", {name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("hi")});
-    seen.upload = await page.$eval("input", (input) => input.files[0].text());
+    await page.setInputFiles("input", __filename);
+    seen.upload = await page.$eval("input", (input) => input.files[0].slice(0, 7).text());
 
     await page.exposeFunction("double", (number) => 2 * number);
     seen.exposed = await page.evaluate(() => window.double(21));

@@ -201,6 +201,6 @@ async def toolbox(agent: Agent) -> Toolbox:
     """The tools that the session's spec allows."""
     about = await agent.about()
     if about.disclosure == "open":
-        raise Error(f"session '{about.id}' has \"disclosure\": \"open\", which would show untrusted "
-                    "text to the model; use \"masked\" or \"sealed\"")
+        raise Error(f"session '{about.id}' has \"disclosure\": \"open\", which would show "
+                    "untrusted text to the model; use \"masked\" or \"sealed\"")
     return Toolbox(agent, about)
