@@ -114,24 +114,40 @@ int file_publish(int draft, int directory, const char *name, bool replace, struc
     return fsync(directory) ? error_errno(err, "cannot write '%s'", name) : 0;
 }
 
-int file_write(int directory, const char *name, const void *data, size_t length, struct error *err)
+static int write_whole(int directory, const char *name, const void *data, size_t length,
+                       bool replace, struct error *err)
 {
     AUTO_CLOSE int draft = file_draft(directory, err);
     if (draft < 0)
         return error_wrap(err, "cannot write '%s'", name);
     if (fd_write_all(draft, data, length))
         return error_errno(err, "cannot write '%s'", name);
-    return file_publish(draft, directory, name, true, err);
+    return file_publish(draft, directory, name, replace, err);
+}
+
+int file_write(int directory, const char *name, const void *data, size_t length, struct error *err)
+{
+    return write_whole(directory, name, data, length, true, err);
+}
+
+int file_create(int directory, const char *name, const void *data, size_t length, struct error *err)
+{
+    return write_whole(directory, name, data, length, false, err);
 }
 
 int directory_make(int parent, const char *path, struct error *err)
+{
+    return directory_make_with_mode(parent, path, 0700, err);
+}
+
+int directory_make_with_mode(int parent, const char *path, mode_t mode, struct error *err)
 {
     int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT) {
         AUTO_FREE char *prefix = alloc_format("%s/", path);
         for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
             *slash = '\0';
-            if (mkdirat(parent, prefix, 0700) && errno != EEXIST)
+            if (mkdirat(parent, prefix, mode) && errno != EEXIST)
                 return error_errno(err, "cannot make the directory '%s'", prefix);
             *slash = '/';
         }

@@ -26,9 +26,13 @@ int file_draft(int directory, struct error *err);
 int file_publish(int draft, int directory, const char *name, bool replace, struct error *err);
 /* Both steps, for a small file. */
 int file_write(int directory, const char *name, const void *data, size_t length, struct error *err);
+/* The same, but a name in use is EEXIST. */
+int file_create(int directory, const char *name, const void *data, size_t length,
+                struct error *err);
 
 /* Opens a directory, first making it and its parents (mode 0700) if need be. */
 int directory_make(int parent, const char *path, struct error *err);
+int directory_make_with_mode(int parent, const char *path, mode_t mode, struct error *err);
 /* Calls `visit` for each entry in name order until one returns non-zero, which is then returned. A
  * directory that is not there is empty. */
 int directory_each(int parent, const char *path, int (*visit)(void *context, const char *name),

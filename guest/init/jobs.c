@@ -275,11 +275,14 @@ void jobs_set_host(struct jobs *jobs, struct channel *host)
         job->attached = false;
 }
 
-void jobs_list(const struct jobs *jobs, struct buffer *out)
+void jobs_confirm_wake(const struct jobs *jobs, uint32_t id)
 {
     const struct job *job;
+    AUTO_BUFFER struct buffer reply = {0};
+    buffer_append(&reply, &(uint32_t){GUEST_PROTOCOL_VERSION}, sizeof(uint32_t));
     LIST_FOREACH(job, &jobs->all, link)
-        buffer_append(out, &job->id, sizeof(job->id));
+        buffer_append(&reply, &job->id, sizeof(job->id));
+    channel_send_data(jobs->host, GUEST_AWAKE, id, reply.data, reply.length);
 }
 
 void jobs_reaped(struct jobs *jobs, pid_t pid, int status)

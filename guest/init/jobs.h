@@ -17,7 +17,7 @@ struct jobs {
 void jobs_handle(struct jobs *jobs, const struct message *message);
 /* The connection has changed: every job holds its output until the host attaches to it again. */
 void jobs_set_host(struct jobs *jobs, struct channel *host);
-/* Appends each job's id. */
-void jobs_list(const struct jobs *jobs, struct buffer *out);
+/* Sends the GUEST_AWAKE that answers the message `id`. */
+void jobs_confirm_wake(const struct jobs *jobs, uint32_t id);
 /* `status` is from waitpid(2). */
 void jobs_reaped(struct jobs *jobs, pid_t pid, int status);

@@ -45,11 +45,7 @@ static void wake_up(struct init *init, const struct message *message)
     if (init->has_woken && network_abort_connections(&err))
         log_line("%s", err.text);
     init->has_woken = true;
-
-    AUTO_BUFFER struct buffer reply = {0};
-    buffer_append(&reply, &(uint32_t){GUEST_PROTOCOL_VERSION}, sizeof(uint32_t));
-    jobs_list(&init->jobs, &reply);
-    channel_send_data(init->jobs.host, GUEST_AWAKE, message->id, reply.data, reply.length);
+    jobs_confirm_wake(&init->jobs, message->id);
 }
 
 static int mount_volume(const struct message *message)

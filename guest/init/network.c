@@ -1,7 +1,6 @@
 #include "guest/init/network.h"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -12,7 +11,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "base/file.h"
+#include "base/buffer.h"
+#include "guest/init/root.h"
 #include "vmm/protocol/guest_network.h"
 
 #define CARD "eth0"
@@ -24,14 +24,6 @@ static struct sockaddr address(const char *text)
     struct sockaddr_in inet = {.sin_family = AF_INET, .sin_addr.s_addr = inet_addr(text)};
     memcpy(&generic, &inet, sizeof(generic));
     return generic;
-}
-
-/* An image may have a link here, to a resolver that it does not run. */
-static int replace_file(const char *path, const char *text)
-{
-    unlink(path);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-    return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
 }
 
 /* No address is on the link but the router's, whose neighbour entry is permanent: nothing can go
@@ -66,10 +58,11 @@ int network_configure(struct error *err)
     if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) || configure_card(fd) ||
         sethostname(HOST_NAME, strlen(HOST_NAME)))
         return error_errno(err, "cannot configure the network");
-    AUTO_CLOSE int etc = directory_make(AT_FDCWD, "/etc", err);
-    if (etc < 0 || replace_file("/etc/resolv.conf", "nameserver " NETWORK_DNS_ADDRESS "\n") ||
-        replace_file("/etc/hosts", "127.0.0.1 localhost " HOST_NAME "\n"))
-        return error_errno(err, "cannot write the resolver's files");
+    static const char resolver[] = "nameserver " NETWORK_DNS_ADDRESS "\n";
+    static const char hosts[] = "127.0.0.1 localhost " HOST_NAME "\n";
+    if (root_replace_file("/etc/resolv.conf", resolver, strlen(resolver), err) ||
+        root_replace_file("/etc/hosts", hosts, strlen(hosts), err))
+        return -1;
     return 0;
 }
 

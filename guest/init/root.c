@@ -70,29 +70,20 @@ static int count_entry(void *context, const char *name)
     return 0;
 }
 
-/* Every user must be able to pass through. */
-static void make_path(const char *path)
-{
-    AUTO_FREE char *prefix = alloc_format("%s/", path);
-    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(prefix, 0755);
-        *slash = '/';
-    }
-}
-
 int root_mount_volume(unsigned index, const char *path)
 {
     char device[16];
     struct stat covered;
+    struct stat own;
     size_t entries = 0;
     snprintf(device, sizeof(device), "/dev/vd%c", 'b' + index % 25);
-    make_path(path);
-    if (stat(path, &covered) || mount(device, path, "ext4", MS_NOATIME, NULL))
+    AUTO_CLOSE int folder = directory_make_with_mode(AT_FDCWD, path, 0755, &(struct error){0});
+    if (folder < 0 || fstat(folder, &covered) || mount(device, path, "ext4", MS_NOATIME, NULL) ||
+        stat(path, &own))
         return errno;
-    /* An empty volume is for whoever the image meant that folder for. */
+    /* A volume that nobody has used is for whoever the image meant that folder for. */
     directory_each(AT_FDCWD, path, count_entry, &entries);
-    if (entries == 0 &&
+    if (entries == 0 && own.st_uid == 0 &&
         (chown(path, covered.st_uid, covered.st_gid) || chmod(path, covered.st_mode & ALLPERMS)))
         return errno;
     return 0;
@@ -115,4 +106,13 @@ int root_shut_down(void)
     }
     endmntent(table);
     return failure;
+}
+
+int root_replace_file(const char *path, const void *data, size_t length, struct error *err)
+{
+    AUTO_FREE char *draft = alloc_format("%s.%d", path, getpid());
+    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    if (fd < 0 || fd_write_all(fd, data, length) || rename(draft, path))
+        return error_errno(err, "cannot write '%s'", path);
+    return 0;
 }

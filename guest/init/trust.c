@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
+#include "guest/init/root.h"
 #include "vmm/protocol/egress/guest_trust.h"
 
 #define MAX_BUNDLE (16 * MIB)
@@ -19,16 +19,6 @@
 #define NSS_NICKNAME "carrel"
 /* It gets its name last, so a change that was interrupted is made again. */
 #define PENDING_CA_FILE GUEST_CA_FILE ".pending"
-
-/* A program that is reading the old file is not disturbed. */
-static int replace_file(const char *path, const void *data, size_t length, struct error *err)
-{
-    AUTO_FREE char *draft = alloc_format("%s.%d", path, getpid());
-    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    if (fd < 0 || fd_write_all(fd, data, length) || rename(draft, path))
-        return error_errno(err, "cannot write '%s'", path);
-    return 0;
-}
 
 /* Each family of distributions has its own place. An image may have none. */
 static const char *read_bundle(struct buffer *bundle)
@@ -55,7 +45,7 @@ static int update_bundle(const char *pem, struct error *err)
     buffer_format(&updated, "%s", end ? end + strlen(END_MARK) : "");
     if (*pem)
         buffer_format(&updated, BEGIN_MARK "%s" END_MARK, pem);
-    return replace_file(GUEST_CA_BUNDLE, updated.data, updated.length, err);
+    return root_replace_file(GUEST_CA_BUNDLE, updated.data, updated.length, err);
 }
 
 /* As the database's owner, who has to be able to change the files that it leaves. */
@@ -100,7 +90,7 @@ int trust_replace(const char *pem, struct error *err)
     umask(022);
     mkdir("/etc/ssl", 0755);
     mkdir("/etc/ssl/certs", 0755);
-    if (replace_file(PENDING_CA_FILE, pem, strlen(pem), err) || update_bundle(pem, err) ||
+    if (root_replace_file(PENDING_CA_FILE, pem, strlen(pem), err) || update_bundle(pem, err) ||
         update_browser(has_old || interrupted, *pem, err))
         return -1;
     if (rename(PENDING_CA_FILE, GUEST_CA_FILE) || (!*pem && unlink(GUEST_CA_FILE)))

@@ -16,14 +16,10 @@ struct init {
 static void on_message(void *context, struct message *message)
 {
     struct init *init = context;
-    if (message->type != GUEST_WAKE) {
+    if (message->type == GUEST_WAKE)
+        jobs_confirm_wake(&init->jobs, message->id);
+    else
         jobs_handle(&init->jobs, message);
-        return;
-    }
-    AUTO_BUFFER struct buffer reply = {0};
-    buffer_append(&reply, &(uint32_t){GUEST_PROTOCOL_VERSION}, sizeof(uint32_t));
-    jobs_list(&init->jobs, &reply);
-    channel_send_data(init->jobs.host, GUEST_AWAKE, message->id, reply.data, reply.length);
 }
 
 static void on_closed(void *context, UNUSED const char *why)

@@ -1,5 +1,6 @@
 #include "vmm/session/store/claim.h"
 #include "tests/base/scratch.h"
+#include "vmm/session/store/collect.h"
 
 TestSuite(claim, .init = scratch_enter, .fini = scratch_leave);
 

@@ -1,14 +1,12 @@
 /* `complete`: what may come next on a command line. It reads the command tables, and takes the kind
  * of each argument from its name in the usage, so the shells' scripts know nothing themselves. */
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "tools/cli/cli.h"
-#include "vmm/session/store/image.h"
+#include "vmm/session/store/images.h"
 #include "vmm/session/store/tenant.h"
 
 #define FILES_FIT 3
@@ -38,19 +36,11 @@ static int offer_tenant(void *context, const struct store *other)
     return offer_name(context, other->tenant);
 }
 
-static int offer_image(void *context, const char *file)
-{
-    const char *dot = strrchr(file, '.');
-    if (dot && strcmp(dot, IMAGE_SUFFIX) == 0 && !name_check("image", file, &(struct error){0}))
-        offer_word(context, file, (size_t)(dot - file), NULL);
-    return 0;
-}
-
 static void offer_images(struct offer *offer)
 {
-    AUTO_FREE char *shared = store_asset_path(STORE_IMAGES);
-    directory_each(AT_FDCWD, shared, offer_image, offer);
-    store_each(&offer->store, STORE_IMAGES, offer_image, offer);
+    AUTO_JSON json_t *images = images_list(&offer->store);
+    for (size_t i = 0; i < json_array_size(images); i++)
+        offer_name(offer, json_text_at(json_array_get(images, i), "name", ""));
 }
 
 /* The first words of all commands, or the second words of a group's. */

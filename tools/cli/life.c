@@ -11,6 +11,7 @@
 #include "vmm/session/audit/audit.h"
 #include "vmm/session/remote/handover.h"
 #include "vmm/session/store/claim.h"
+#include "vmm/session/store/collect.h"
 
 static int fork_session(struct invocation *call, struct error *err)
 {

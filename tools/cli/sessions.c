@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "tools/cli/client.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/record.h"
 
 #define PATIENCE_SECONDS 5
 

@@ -10,7 +10,7 @@
 #include "vmm/protocol/fields.h"
 #include "vmm/protocol/spec.h"
 #include "vmm/protocol/vmm_messages.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/record.h"
 #include "vmm/session/store/tenant.h"
 
 /* Each flag, and the key that it overrides. */

@@ -3,8 +3,7 @@
 
 #include "base/units.h"
 #include "tools/cli/cli.h"
-#include "vmm/session/store/claim.h"
-#include "vmm/session/store/images.h"
+#include "vmm/session/store/collect.h"
 #include "vmm/session/store/volume.h"
 
 static int collect(struct invocation *call, struct error *err)
@@ -12,7 +11,6 @@ static int collect(struct invocation *call, struct error *err)
     AUTO_BUFFER struct buffer report = {0};
     if (store_collect(&call->store, &report, err))
         return -1;
-    images_collect(&call->store, &report);
     print_text((char *)report.data, report.length);
     return 0;
 }

@@ -11,7 +11,7 @@
 #include "vmm/protocol/ceiling.h"
 #include "vmm/protocol/document.h"
 #include "vmm/session/remote/bucket.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/record.h"
 #include "vmm/session/store/tenant.h"
 
 static int read_sharing(const char *word, enum sharing *sharing, struct error *err)

@@ -208,7 +208,7 @@ def docker_images(files: Tree) -> list[Any]:
         return []
     is_docker = isinstance(found, list) and all(
         isinstance(each, dict) and "Layers" in each for each in found)
-    return found if is_docker else []
+    return list(found) if is_docker else []
 
 
 def find(files: Tree, ref: str | None) -> Container | None:

@@ -6,7 +6,7 @@
 #include "vmm/session/core.h"
 #include "vmm/session/remote/handover.h"
 #include "vmm/session/remote/templates.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/record.h"
 
 struct custody {
     struct session *session;

@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "vmm/session/core.h"
 #include "vmm/session/rehearsal.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/record.h"
 
 /* Ending cannot be refused, so a record that cannot be written is only reported. */
 static void record_end(struct session *session, const char *reason, const struct error *failure)

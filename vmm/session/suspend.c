@@ -1,7 +1,7 @@
 /* Suspending: the session becomes a record and a diff in its own directory, and ends. */
 #include "base/clock.h"
 #include "vmm/session/core.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/record.h"
 #include "vmm/session/vm.h"
 
 static void give_up(struct session *session, const struct error *failure)

@@ -16,7 +16,7 @@
 #include "vmm/session/core.h"
 #include "vmm/session/events.h"
 #include "vmm/session/notes.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/collect.h"
 #include "vmm/session/tenancy.h"
 
 void tree_log(struct tree *tree, const char *format, ...)

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import Carrel, Session
+from harness import Carrel, Session, scaled
 from harness.archives import entry, layout_of, tar
 
 BUSYBOX = Path("/bin/busybox").read_bytes()
@@ -57,17 +57,15 @@ def test_the_settings_hold_for_exec_after_a_fork_and_on_another_host(shared_carr
 
     with Carrel() as other:
         other("image", "import", "app", app)
-        for kept in "sessions", "ledgers":
-            shutil.copytree(shared_carrel.home / "tenants/default" / kept,
-                            other.home / "tenants/default" / kept, symlinks=True,
-                            ignore=shutil.ignore_patterns("*.sock"))
+        kept = f"tenants/default/sessions/{session}"
+        shutil.copytree(shared_carrel.home / kept, other.home / kept, symlinks=True)
         resumed = other.spawn("run", "--resume", session, "--ready-fd", 1)
         assert resumed.stdout.readline().strip() == session.id.encode()
         moved = Session(other, session.id)
         assert moved.sh(WHO) == APP
         moved.command("snapshot create", "ready")
         moved.exec("sh", "-c", ": >/tmp/go", status=None)
-        assert resumed.wait() == 7
+        assert resumed.wait(scaled(30)) == 7
         assert other("run", "--from", "ready", "--", "again", status=7).text == (
             "app in /srv: hello again")
 

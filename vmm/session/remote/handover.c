@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "vmm/session/remote/head.h"
 #include "vmm/session/remote/luggage.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/record.h"
 
 static int begin(const struct handover *handover, struct bucket *bucket, struct head *head,
                  struct error *err)

@@ -5,7 +5,7 @@ sealing = declare_dependency(dependencies: [base, zlib, dependency('libcrypto')]
     dependencies: [base, zlib, dependency('libcrypto')]))
 
 programs += {'carrel-store': {
-  'sources': files('helper/listing.c', 'helper/main.c', 'helper/s3.c'),
+  'sources': files('helper/main.c', 'helper/purge.c', 'helper/s3.c'),
   'dependencies': [protocol, sealing, dependency('libcurl', version: '>=7.87'), dependency('expat')],
   'static': false,
 }}

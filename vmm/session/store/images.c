@@ -10,7 +10,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/progress.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/record.h"
 #include "vmm/session/store/snapshots.h"
 #include "vmm/session/store/tenant.h"
 
@@ -117,7 +117,7 @@ static int collect_file(void *context, const char *file)
 {
     const struct collection *collection = context;
     struct error ignored;
-    if (file[0] == '.') {
+    if (strstr(file, IMAGES_SCRATCH) == file || strstr(file, ".draft-") == file) {
         AUTO_CLOSE int fd = openat(collection->directory, file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         if (fd >= 0 && !flock(fd, LOCK_EX | LOCK_NB) &&
             !tree_remove(collection->directory, file, &ignored))

@@ -1,2 +1,14 @@
-session_sources += files('claim.c', 'image.c', 'images.c', 'kernel.c', 'modules.c', 'origin.c',
-  'snapshots.c', 'store.c', 'tenant.c', 'volume.c')
+session_sources += files(
+  'claim.c',
+  'collect.c',
+  'image.c',
+  'images.c',
+  'kernel.c',
+  'modules.c',
+  'origin.c',
+  'record.c',
+  'snapshots.c',
+  'store.c',
+  'tenant.c',
+  'volume.c',
+)

@@ -54,6 +54,15 @@ int origin_open_snapshot(struct snapshot *snapshot, const struct store *store, c
     return 0;
 }
 
+json_t *origin_read_note(const struct snapshot *snapshot, struct error *err)
+{
+    AUTO_JSON json_t *note = json_parse(snapshot->note, snapshot->header.note_length, err);
+    if (note && name_check("image", json_text_at(note, "image", ""), err) == 0)
+        return json_incref(note);
+    error_set(err, "its note does not name an image");
+    return NULL;
+}
+
 /* Opens what `note` says that `snapshot` needs. */
 static int follow_note(struct origin *origin, const struct store *store,
                        const struct snapshot *snapshot, const json_t *note, struct error *err)
@@ -88,9 +97,8 @@ int origin_of_snapshot(struct origin *origin, const struct store *store, const c
     } else {
         origin->diff = snapshot.fd;
     }
-    AUTO_JSON json_t *note = json_parse(snapshot.note, snapshot.header.note_length, err);
-    if (!note || name_check("image", json_text_at(note, "image", ""), err) ||
-        follow_note(origin, store, &snapshot, note, err))
+    AUTO_JSON json_t *note = origin_read_note(&snapshot, err);
+    if (!note || follow_note(origin, store, &snapshot, note, err))
         return error_wrap(err, "snapshot '%s'", name);
     return 0;
 }

@@ -37,6 +37,9 @@ void origin_close(struct origin *origin);
 /* The note for a snapshot of this VM: "image", "image_id", and unless `flat` perhaps "template". */
 json_t *origin_note(const struct origin *origin, bool flat);
 
+/* A snapshot's own note, as a new object. It names an image. */
+json_t *origin_read_note(const struct snapshot *snapshot, struct error *err);
+
 /* Opens a named snapshot (the tenant's own, or else a template of its pool), pinned. The caller
  * closes snapshot->fd, unless this fails. */
 int origin_open_snapshot(struct snapshot *snapshot, const struct store *store, const char *name,

@@ -12,18 +12,9 @@
 #include "snapshot/export.h"
 #include "vmm/protocol/schema/date.h"
 #include "vmm/protocol/vmm_messages.h"
-#include "vmm/session/store/claim.h"
 #include "vmm/session/store/origin.h"
+#include "vmm/session/store/record.h"
 #include "vmm/session/store/tenant.h"
-
-static json_t *parse_note(const struct snapshot *snapshot, struct error *err)
-{
-    AUTO_JSON json_t *note = json_parse(snapshot->note, snapshot->header.note_length, err);
-    if (note && name_check("image", json_text_at(note, "image", ""), err) == 0)
-        return json_incref(note);
-    error_set(err, "its note does not name an image");
-    return NULL;
-}
 
 static json_t *describe(const char *name, const struct snapshot *snapshot, const json_t *note)
 {
@@ -65,7 +56,7 @@ static json_t *describe_file(const struct store *store, const char *name)
     struct snapshot snapshot = {0};
     AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
     AUTO_CLOSE int fd = peek(&snapshot, path, &why);
-    AUTO_JSON json_t *note = fd < 0 ? NULL : parse_note(&snapshot, &why);
+    AUTO_JSON json_t *note = fd < 0 ? NULL : origin_read_note(&snapshot, &why);
     json_t *row =
         note ? describe(name, &snapshot, note)
              : json_pack("{ss ss ss}", "name", name, "kind", "unusable", "error", why.text);
@@ -212,7 +203,7 @@ static const struct snapshot *template_of(const struct opened *opened)
 
 static int open_template(struct opened *opened, const struct store *store, struct error *err)
 {
-    opened->note = parse_note(&opened->snapshot, err);
+    opened->note = origin_read_note(&opened->snapshot, err);
     if (!opened->note)
         return -1;
     if (snapshot_needs_template(&opened->snapshot) &&
@@ -285,6 +276,6 @@ int snapshots_import(const struct store *store, int in, const char *name, struct
     if (draft < 0 || snapshot_import(in, draft, VMM_MAX_MEMORY, &progress, err) ||
         snapshot_open(&snapshot, draft, err))
         return -1;
-    AUTO_JSON json_t *note = parse_note(&snapshot, err);
+    AUTO_JSON json_t *note = origin_read_note(&snapshot, err);
     return note ? file_publish(draft, directory, name, false, err) : -1;
 }

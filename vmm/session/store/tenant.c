@@ -111,17 +111,6 @@ bool tenant_shares_pool(const struct store *store)
     return tenant.sharing == SHARING_POOL;
 }
 
-static int publish_new(int directory, const char *name, const void *data, size_t length,
-                       struct error *err)
-{
-    AUTO_CLOSE int draft = file_draft(directory, err);
-    if (draft < 0)
-        return -1;
-    if (fd_write_all(draft, data, length))
-        return error_errno(err, "cannot write '%s'", name);
-    return file_publish(draft, directory, name, false, err);
-}
-
 /* Of two processes that make the key at once, both use the first to be published. */
 static int settle_key(const struct store *store, const uint8_t *wanted,
                       uint8_t key[TENANT_KEY_SIZE], struct error *err)
@@ -131,7 +120,7 @@ static int settle_key(const struct store *store, const uint8_t *wanted,
         return -1;
     if (faccessat(directory, KEY_FILE, F_OK, 0) &&
         (random_fill(key, TENANT_KEY_SIZE, err) ||
-         (publish_new(directory, KEY_FILE, wanted ? wanted : key, TENANT_KEY_SIZE, err) &&
+         (file_create(directory, KEY_FILE, wanted ? wanted : key, TENANT_KEY_SIZE, err) &&
           errno != EEXIST)))
         return -1;
     AUTO_CLOSE int fd = openat(directory, KEY_FILE, O_RDONLY | O_CLOEXEC);
@@ -183,7 +172,7 @@ int tenant_create(const struct store *store, struct tenant *tenant, const uint8_
         return error_set(err, "another tenant has the user id %u", tenant->user);
     if (pick_user)
         tenant->user = search.highest + 1;
-    if (tenant->sharing == SHARING_SILO && publish_new(home, HOST_FILE, "", 0, err) &&
+    if (tenant->sharing == SHARING_SILO && file_create(home, HOST_FILE, "", 0, err) &&
         errno != EEXIST)
         return -1;
 
@@ -196,7 +185,7 @@ int tenant_create(const struct store *store, struct tenant *tenant, const uint8_
     AUTO_CLOSE int directory = store_directory(store, "", err);
     if (directory < 0 || settle_key(store, key, settled, err))
         return -1;
-    return publish_new(directory, SETTINGS_FILE, text.data, text.length, err);
+    return file_create(directory, SETTINGS_FILE, text.data, text.length, err);
 }
 
 struct removal {

@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/process.h"
-#include "vmm/session/store/claim.h"
+#include "vmm/session/store/record.h"
 
 static int make_volume(int directory, const char *name, uint64_t size, struct error *err)
 {

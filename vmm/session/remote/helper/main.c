@@ -1,17 +1,12 @@
 /* carrel-store. See vmm/protocol/store_messages.h. */
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/confine.h"
 #include "base/log.h"
-#include "vmm/session/remote/helper/listing.h"
+#include "vmm/session/remote/helper/purge.h"
 #include "vmm/session/remote/helper/s3.h"
 #include "vmm/session/remote/helper/sealing.h"
-
-/* A store that ignores removals would otherwise keep us for ever. */
-#define MAX_LISTINGS 1000
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/"
 
 struct helper {
     struct s3 s3;
@@ -52,41 +47,6 @@ static enum store_outcome open_store(struct helper *helper, json_t *settings,
     return ok ? STORE_OK : STORE_FAILED;
 }
 
-static enum store_outcome remove_listed(struct s3 *s3, const json_t *keys, const char *prefix,
-                                        size_t *removed, struct error *err)
-{
-    for (size_t i = 0; i < json_array_size(keys); i++) {
-        const char *key = json_string_value(json_array_get(keys, i));
-        if (strncmp(key, prefix, strlen(prefix)) != 0 || key[strspn(key, NAME_CHARACTERS)] ||
-            strstr(key, "/.") || key[strlen(key) - 1] == '/')
-            continue; /* not one of ours */
-        if (s3_perform(s3, &(struct s3_request){.method = "DELETE", .key = key}, err) ==
-            STORE_FAILED)
-            return STORE_FAILED;
-        ++*removed;
-    }
-    return STORE_OK;
-}
-
-static enum store_outcome purge(struct s3 *s3, const char *prefix, struct error *err)
-{
-    char *encoded = curl_easy_escape(s3->curl, prefix, 0);
-    AUTO_FREE char *query = encoded ? alloc_format("list-type=2&prefix=%s", encoded) : NULL;
-    curl_free(encoded);
-    for (int i = 0; i < MAX_LISTINGS && query; i++) {
-        enum store_outcome listed =
-            s3_perform(s3, &(struct s3_request){.method = "GET", .key = "", .query = query}, err);
-        AUTO_JSON json_t *keys = listed == STORE_OK ? listing_keys(s3->staging, err) : NULL;
-        size_t removed = 0;
-        if (!keys || remove_listed(s3, keys, prefix, &removed, err) != STORE_OK)
-            return STORE_FAILED;
-        if (removed == 0)
-            return STORE_OK;
-    }
-    error_set(err, "objects are still listed after being removed");
-    return STORE_FAILED;
-}
-
 static enum store_outcome serve(struct helper *helper, const struct message *message,
                                 const json_t *params, struct s3_request *request, struct error *err)
 {
@@ -94,7 +54,7 @@ static enum store_outcome serve(struct helper *helper, const struct message *mes
     const char *name = json_text_at(params, "name", "");
     int file = message->fd_count > 0 ? message->fds[0] : -1;
     if (message->type == STORE_PURGE)
-        return purge(s3, request->key, err);
+        return purge_objects(s3, request->key, err);
     request->method = message->type == STORE_PUT   ? "PUT"
                       : message->type == STORE_GET ? "GET"
                                                    : "HEAD";

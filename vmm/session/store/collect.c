@@ -1,0 +1,91 @@
+#include "vmm/session/store/collect.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/alloc.h"
+#include "vmm/session/store/claim.h"
+#include "vmm/session/store/images.h"
+
+struct tree_search {
+    const struct store *store;
+    json_t *trees;
+};
+
+static int note_tree(void *context, const char *id)
+{
+    const struct tree_search *search = context;
+    AUTO_FREE char *directory = store_path(search->store, STORE_SESSIONS, id);
+    AUTO_FREE char *path = alloc_format("%s/" TREE_LINK, directory);
+    char target[NAME_SIZE] = {0};
+    if (readlink(path, target, sizeof(target) - 1) > 0)
+        json_object_set_new(search->trees, target, json_true());
+    return 0;
+}
+
+/* The trees that a running or suspended session belongs to, as keys. Exclude claims first. */
+static json_t *trees_in_use(const struct store *store)
+{
+    struct tree_search search = {store, json_object()};
+    store_each(store, STORE_SESSIONS, note_tree, &search);
+    return search.trees;
+}
+
+static bool sweep_unused_ledger(const struct store *store, const json_t *in_use,
+                                const char *tree_id)
+{
+    AUTO_FREE char *path = store_path(store, STORE_LEDGERS, tree_id);
+    return !json_object_get(in_use, tree_id) && unlink(path) == 0;
+}
+
+bool ledger_sweep(const struct store *store, const char *tree_id)
+{
+    AUTO_FREE char *path = store_path(store, STORE_LEDGERS, tree_id);
+    if (access(path, F_OK))
+        return false;
+    /* Or a fork could appear behind the search while its parent goes ahead of it. */
+    AUTO_CLOSE int sessions = claims_exclude(store);
+    AUTO_JSON json_t *in_use = sessions < 0 ? NULL : trees_in_use(store);
+    return in_use && sweep_unused_ledger(store, in_use, tree_id);
+}
+
+struct collection {
+    const struct store *store;
+    int sessions;
+    struct buffer *report;
+    const json_t *trees_in_use;
+};
+
+static int collect_session(void *context, const char *id)
+{
+    const struct collection *collection = context;
+    AUTO_CLOSE int directory =
+        openat(collection->sessions, id, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (directory < 0 || flock(directory, LOCK_EX | LOCK_NB))
+        return 0;
+    size_t removed = record_sweep(directory, false);
+    if (unlinkat(collection->sessions, id, AT_REMOVEDIR) == 0 || removed > 0)
+        buffer_format(collection->report, "what session %s left\n", id);
+    return 0;
+}
+
+static int collect_ledger(void *context, const char *tree_id)
+{
+    const struct collection *collection = context;
+    if (sweep_unused_ledger(collection->store, collection->trees_in_use, tree_id))
+        buffer_format(collection->report, "the budget of fork tree %s\n", tree_id);
+    return 0;
+}
+
+int store_collect(const struct store *store, struct buffer *report, struct error *err)
+{
+    images_collect(store, report);
+    AUTO_CLOSE int sessions = claims_exclude(store);
+    if (sessions < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot open the sessions' directory");
+    struct collection collection = {store, sessions, report, NULL};
+    store_each(store, STORE_SESSIONS, collect_session, &collection);
+    AUTO_JSON json_t *in_use = trees_in_use(store);
+    collection.trees_in_use = in_use;
+    return store_each(store, STORE_LEDGERS, collect_ledger, &collection);
+}

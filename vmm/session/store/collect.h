@@ -1,0 +1,11 @@
+/* Removing what nothing needs any more. */
+#pragma once
+
+#include "base/buffer.h"
+#include "vmm/session/store/store.h"
+
+/* Removes a tree's ledger unless one of its sessions is running or suspended. */
+bool ledger_sweep(const struct store *store, const char *tree_id);
+
+/* Removes what crashes left, and appends a line for each thing to `report`. */
+int store_collect(const struct store *store, struct buffer *report, struct error *err);
