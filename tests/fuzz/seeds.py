@@ -245,8 +245,8 @@ def archive():
 
     file, end = entry(1, b"f") + piece(b"data") + piece(b""), entry(4, b"")
     tree = entry(3, b"") + file + entry(3, b"d") + file + end + entry(2, b"l") + piece(b"..")
-    return [bytes([into]) + stream for into in (0, 1)
-            for stream in (file, tree + end, tree + entry(3, b"l") + file + end + end)]
+    escapes = [tree + entry(3, name) + file + end + end for name in (b"l", b"..", b"l/x", b".")]
+    return [bytes([into]) + stream for into in (0, 1) for stream in (file, tree + end, *escapes)]
 
 
 def rpc():

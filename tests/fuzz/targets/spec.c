@@ -3,7 +3,8 @@
  * Covers: vmm/protocol/spec.c vmm/protocol/document.c vmm/protocol/place.c vmm/protocol/fields.c
  * vmm/protocol/ceiling.c vmm/protocol/egress/spec_egress.c
  * vmm/protocol/egress/spec_credentials.c vmm/protocol/page/selector.c
- * vmm/protocol/page/spec_trust.c vmm/protocol/schema/spec_qmodel.c base/units.c */
+ * vmm/protocol/page/spec_trust.c vmm/protocol/schema/spec_qmodel.c base/units.c
+ * vmm/protocol/egress/within.c vmm/protocol/page/selector_file.c */
 #include <string.h>
 
 #include "base/file.h"
