@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "devices/event.h"
 #include "devices/serial.h"
 #include "devices/virtio_mmio.h"
 #include "devices/vmgenid.h"
@@ -27,6 +26,7 @@ struct bus {
     struct bus_slot slots[FIRST_VIRTIO_SLOT + MAX_VIRTIO];
     struct serial serial;
     struct vmgenid vmgenid;
+    struct interrupt vmgenid_interrupt;
     struct virtio_device *virtio[MAX_VIRTIO];
     size_t virtio_count;
     struct virtio_device *vsock;
@@ -42,9 +42,13 @@ static struct bus_slot plain_slot(enum bus_slot_kind kind, const char *name, siz
         .address = address,
         .size = size,
         .irq = (uint32_t)(FIRST_IRQ + index),
-        .interrupt_fd = -1,
         .kick_fd = -1,
     };
+}
+
+static struct interrupt line_of(const struct bus_slot *slot, const struct bus_config *config)
+{
+    return (struct interrupt){config->interrupt, config->interrupt_context, slot->irq};
 }
 
 static int add_plain_devices(struct bus *bus, const struct bus_config *config, struct error *err)
@@ -53,22 +57,18 @@ static int add_plain_devices(struct bus *bus, const struct bus_config *config, s
         plain_slot(BUS_SLOT_SERIAL, "serial", SERIAL_SLOT, SERIAL_PORT, SERIAL_PORT_COUNT);
     bus->slots[VMGENID_SLOT] = plain_slot(BUS_SLOT_VMGENID, "vmgenid", VMGENID_SLOT,
                                           config->vmgenid_address, VMGENID_SIZE);
-    for (size_t i = 0; i < FIRST_VIRTIO_SLOT; i++) {
-        bus->slots[i].interrupt_fd = event_new(err);
-        if (bus->slots[i].interrupt_fd < 0)
-            return -1;
-    }
-    serial_init(&bus->serial, config->console_fd, bus->slots[SERIAL_SLOT].interrupt_fd);
+    serial_init(&bus->serial, config->console_fd, line_of(&bus->slots[SERIAL_SLOT], config));
+    bus->vmgenid_interrupt = line_of(&bus->slots[VMGENID_SLOT], config);
     return vmgenid_init(&bus->vmgenid, config->memory, config->vmgenid_address, err);
 }
 
-static void plug_in(struct bus *bus, struct virtio_device *device)
+static void plug_in(struct bus *bus, const struct bus_config *config, struct virtio_device *device)
 {
     size_t index = FIRST_VIRTIO_SLOT + bus->virtio_count;
     uint64_t address = BUS_MMIO_BASE + bus->virtio_count * VIRTIO_MMIO_WINDOW_SIZE;
     struct bus_slot *slot = &bus->slots[index];
     *slot = plain_slot(BUS_SLOT_VIRTIO, device->ops->name, index, address, VIRTIO_MMIO_WINDOW_SIZE);
-    slot->interrupt_fd = device->interrupt_fd;
+    device->interrupt = line_of(slot, config);
     slot->kick_fd = device->ops->kicked_often ? device->kick_fd : -1;
     slot->kick_address = address + VIRTIO_MMIO_QUEUE_NOTIFY;
     bus->virtio[bus->virtio_count++] = device;
@@ -87,7 +87,7 @@ static int add_virtio_devices(struct bus *bus, const struct bus_config *config, 
             struct virtio_device *device = virtio_new(ops, config, instance, err);
             if (!device)
                 return -1;
-            plug_in(bus, device);
+            plug_in(bus, config, device);
         }
     }
     return 0;
@@ -109,8 +109,6 @@ void bus_free(struct bus *bus)
         return;
     for (size_t i = 0; i < bus->virtio_count; i++)
         virtio_free(bus->virtio[i]);
-    for (size_t i = 0; i < FIRST_VIRTIO_SLOT; i++)
-        fd_close(&bus->slots[i].interrupt_fd);
     free(bus);
 }
 
@@ -161,7 +159,7 @@ void bus_resume(struct bus *bus)
     if (!bus->started)
         vmgenid_publish(&bus->vmgenid);
     if (after_load) {
-        event_signal(bus->slots[VMGENID_SLOT].interrupt_fd);
+        interrupt_raise(&bus->vmgenid_interrupt);
         serial_repeat_interrupt(&bus->serial);
     }
     for (size_t i = 0; i < bus->virtio_count; i++)

@@ -3,7 +3,7 @@
  * Everything here belongs to the thread that runs the loop, except bus_mmio() and bus_port(), which
  * any thread may call. Queues are served from the loop.
  *
- * To start:  bus_new(), bus_state() if restoring, connect each slot's eventfds, bus_resume().
+ * To start:  bus_new(), bus_state() if restoring, connect each slot's eventfd, bus_resume().
  * To save:   stop the vCPUs, bus_pause(), bus_state(), and bus_resume() to carry on.
  * To clone:  in the child of a paused process, loop_disown(), bus_free(), and start as above.
  *
@@ -33,6 +33,10 @@ struct bus_config {
     uint8_t mac[6];
     uint16_t mtu;
 
+    /* Gives that pin one rising edge. Any thread may call it, but not before bus_resume(). */
+    void (*interrupt)(void *context, uint32_t irq);
+    void *interrupt_context;
+
     /* The guest is connecting to a host port. Answer each call, inside it or later, with
      * bus_vsock_accept() or bus_vsock_refuse(). */
     void (*vsock_incoming)(void *context, uint32_t port, uint32_t token);
@@ -45,13 +49,12 @@ enum bus_slot_kind {
     BUS_SLOT_VIRTIO,  /* "virtio,mmio" */
 };
 
-/* Where the guest finds one device. The bus owns the eventfds. */
+/* Where the guest finds one device. The bus owns the eventfd. */
 struct bus_slot {
     enum bus_slot_kind kind;
     const char *name;
     uint64_t address, size;
-    uint32_t irq;     /* an IOAPIC pin of its own, rising edge */
-    int interrupt_fd; /* signalled for each edge: an irqfd */
+    uint32_t irq; /* an IOAPIC pin of its own, rising edge */
     /* An ioeventfd for 4-byte writes of any value to `kick_address`; it serves all of the device's
      * queues. It is -1 where kicks are too rare to repay registering. bus_mmio() takes kicks too.
      */

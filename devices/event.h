@@ -1,4 +1,4 @@
-/* The eventfds that carry interrupts and kicks. */
+/* The eventfds that carry kicks. */
 #pragma once
 
 #include <sys/eventfd.h>

@@ -3,8 +3,6 @@
 
 #include <linux/serial_reg.h>
 
-#include "devices/event.h"
-
 enum {
     INTERRUPT_ENABLE_BITS = UART_IER_RDI | UART_IER_THRI | UART_IER_RLSI | UART_IER_MSI,
     MODEM_CONTROL_BITS =
@@ -13,11 +11,11 @@ enum {
     DIVISOR_FOR_115200_BAUD = 1,
 };
 
-void serial_init(struct serial *serial, int output_fd, int interrupt_fd)
+void serial_init(struct serial *serial, int output_fd, struct interrupt interrupt)
 {
     *serial = (struct serial){
         .output_fd = output_fd,
-        .interrupt_fd = interrupt_fd,
+        .interrupt = interrupt,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .line_control = UART_LCR_WLEN8,
         .divisor = {DIVISOR_FOR_115200_BAUD},
@@ -144,7 +142,7 @@ void serial_write(struct serial *serial, unsigned offset, uint8_t value)
     else
         write_register(serial, offset, value);
     if (!was_interrupting && is_interrupting(serial))
-        event_signal(serial->interrupt_fd);
+        interrupt_raise(&serial->interrupt);
     pthread_mutex_unlock(&serial->lock);
 }
 
@@ -152,7 +150,7 @@ void serial_repeat_interrupt(struct serial *serial)
 {
     pthread_mutex_lock(&serial->lock);
     if (is_interrupting(serial))
-        event_signal(serial->interrupt_fd);
+        interrupt_raise(&serial->interrupt);
     pthread_mutex_unlock(&serial->lock);
 }
 

@@ -3,13 +3,15 @@
 
 #include <pthread.h>
 
+#include "devices/interrupt.h"
 #include "snapshot/state.h"
 
 #define SERIAL_PORT 0x3f8
 #define SERIAL_PORT_COUNT 8
 
 struct serial {
-    int output_fd, interrupt_fd; /* borrowed */
+    int output_fd; /* borrowed */
+    struct interrupt interrupt;
 
     pthread_mutex_t lock; /* over the rest */
     uint8_t interrupt_enable, line_control, modem_control, scratch;
@@ -19,7 +21,7 @@ struct serial {
     bool transmitted; /* the cause of the "transmitter empty" interrupt */
 };
 
-void serial_init(struct serial *serial, int output_fd, int interrupt_fd);
+void serial_init(struct serial *serial, int output_fd, struct interrupt interrupt);
 /* Any thread may call these. */
 uint8_t serial_read(struct serial *serial, unsigned offset);
 void serial_write(struct serial *serial, unsigned offset, uint8_t value);

@@ -24,7 +24,7 @@ bool virtio_features_acceptable(const struct virtio_device *device)
 static void interrupt(struct virtio_device *device, uint32_t cause)
 {
     device->registers.interrupt_status |= cause;
-    event_signal(device->interrupt_fd);
+    interrupt_raise(&device->interrupt);
 }
 
 bool virtio_stop_if_faulty(struct virtio_device *device)
@@ -110,9 +110,6 @@ static int set_up(struct virtio_device *device, const struct bus_config *config,
 {
     if (device->ops->init && device->ops->init(device, config, instance, err))
         return -1;
-    device->interrupt_fd = event_new(err);
-    if (device->interrupt_fd < 0)
-        return -1;
     device->kick_fd = event_new(err);
     if (device->kick_fd < 0)
         return -1;
@@ -129,7 +126,6 @@ struct virtio_device *virtio_new(const struct virtio_ops *ops, const struct bus_
         .ops = ops,
         .memory = config->memory,
         .features = COMMON_FEATURES,
-        .interrupt_fd = -1,
         .kick_fd = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .paused = true,
@@ -149,7 +145,6 @@ void virtio_free(struct virtio_device *device)
     timer_free(device->turn_timer);
     watch_free(device->kick_watch);
     fd_close(&device->kick_fd);
-    fd_close(&device->interrupt_fd);
     free(device);
 }
 
@@ -161,11 +156,10 @@ void virtio_pause(struct virtio_device *device)
 void virtio_resume(struct virtio_device *device, bool after_load)
 {
     device->paused = false;
-    /* An edge that was still in the old eventfd is in no snapshot. Nor is a kick, hence the turn.
-     */
+    /* An older snapshot can lack an edge that was on its way. None has a kick, hence the turn. */
     pthread_mutex_lock(&device->lock);
     if (after_load && device->registers.interrupt_status)
-        event_signal(device->interrupt_fd);
+        interrupt_raise(&device->interrupt);
     pthread_mutex_unlock(&device->lock);
     virtio_wake(device);
 }

@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include "devices/bus.h"
+#include "devices/interrupt.h"
 #include "devices/virtqueue.h"
 
 #define VIRTIO_MAX_QUEUES 3
@@ -53,7 +54,8 @@ struct virtio_device {
     uint64_t features;
     const void *config; /* never changes after `init` */
     size_t config_size;
-    int interrupt_fd, kick_fd;
+    struct interrupt interrupt; /* the bus sets it */
+    int kick_fd;
 
     pthread_mutex_t lock; /* over this group */
     struct virtio_registers registers;

@@ -21,7 +21,7 @@ static const struct bus_slot *slot_of(const struct driver *driver)
 
 bool driver_interrupted(const struct driver *driver)
 {
-    return rig_interrupted(slot_of(driver));
+    return rig_interrupted(driver->rig, slot_of(driver));
 }
 
 bool driver_needs_reset(const struct driver *driver)

@@ -1,8 +1,8 @@
 #include "tests/devices/rig.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -58,6 +58,12 @@ static void on_incoming(void *context, uint32_t port, uint32_t token)
     rig->incoming_token = token;
 }
 
+static void on_interrupt(void *context, uint32_t irq)
+{
+    struct rig *rig = context;
+    rig->raised |= 1U << irq;
+}
+
 struct rig *rig_new(void)
 {
     struct error err;
@@ -76,6 +82,8 @@ struct rig *rig_new(void)
         .volume_count = 1,
         .mac = {2, 3, 4, 5, 6, 7},
         .mtu = RIG_MTU,
+        .interrupt = on_interrupt,
+        .interrupt_context = rig,
         .vsock_incoming = on_incoming,
         .context = rig,
     };
@@ -143,6 +151,7 @@ void rig_save(struct rig *rig, struct buffer *out)
 int rig_load(struct rig *rig, const struct buffer *saved, struct error *err)
 {
     bus_free(rig->bus);
+    rig->raised = 0;
     rig->bus = bus_new(&rig->config, err);
     cr_assert_not_null(rig->bus, "%s", err->text);
     struct state state = state_loader(saved->data, saved->length);
@@ -171,10 +180,10 @@ const struct bus_slot *rig_slot(const struct rig *rig, const char *name, size_t 
     return &slots[index + instance];
 }
 
-bool rig_interrupted(const struct bus_slot *slot)
+bool rig_interrupted(struct rig *rig, const struct bus_slot *slot)
 {
-    eventfd_t count;
-    return eventfd_read(slot->interrupt_fd, &count) == 0;
+    uint32_t pin = 1U << slot->irq;
+    return atomic_fetch_and(&rig->raised, ~pin) & pin;
 }
 
 uint64_t rig_allocate(struct rig *rig, size_t size)

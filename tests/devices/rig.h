@@ -19,6 +19,7 @@ struct rig {
     int console, network; /* the host's ends */
     uint64_t next_free;
     uint64_t seed;
+    _Atomic uint32_t raised; /* a bit for each pin */
     /* What the guest has asked of vsock, and the latest such request. */
     size_t incoming_count;
     uint32_t incoming_port, incoming_token;
@@ -43,7 +44,7 @@ void rig_restore(struct rig *rig);
 /* The slot of that name; `instance` counts from 0. */
 const struct bus_slot *rig_slot(const struct rig *rig, const char *name, size_t instance);
 /* Whether the slot has interrupted since the last call. */
-bool rig_interrupted(const struct bus_slot *slot);
+bool rig_interrupted(struct rig *rig, const struct bus_slot *slot);
 
 uint64_t rig_allocate(struct rig *rig, size_t size);
 void *rig_at(const struct rig *rig, uint64_t address);

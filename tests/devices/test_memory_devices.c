@@ -56,17 +56,17 @@ Test(vmgenid, changes_on_each_load_and_at_no_other_time)
     cr_assert_arr_neq(id, before, sizeof(before));
     memcpy(before, id, sizeof(before));
     rig_save(rig, &saved);
-    cr_assert_not(rig_interrupted(rig_slot(rig, "vmgenid", 0)));
+    cr_assert_not(rig_interrupted(rig, rig_slot(rig, "vmgenid", 0)));
 
     for (int clone = 0; clone < 2; clone++) {
         cr_assert_eq(rig_load(rig, &saved, &err), 0);
         cr_assert_arr_eq(id, before, sizeof(before));
         bus_resume(rig->bus);
         cr_assert_arr_neq(id, before, sizeof(before));
-        cr_assert(rig_interrupted(rig_slot(rig, "vmgenid", 0)));
+        cr_assert(rig_interrupted(rig, rig_slot(rig, "vmgenid", 0)));
         memcpy(before, id, sizeof(before));
         bus_pause(rig->bus);
         bus_resume(rig->bus);
-        cr_assert_not(rig_interrupted(rig_slot(rig, "vmgenid", 0)));
+        cr_assert_not(rig_interrupted(rig, rig_slot(rig, "vmgenid", 0)));
     }
 }

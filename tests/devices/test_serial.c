@@ -16,7 +16,7 @@ static void out(struct rig *rig, uint16_t offset, uint8_t value)
 
 static bool interrupted(struct rig *rig)
 {
-    return rig_interrupted(rig_slot(rig, "serial", 0));
+    return rig_interrupted(rig, rig_slot(rig, "serial", 0));
 }
 
 Test(serial, sends_bytes_but_not_the_divisor)

@@ -57,6 +57,8 @@ static int make_devices(struct machine *machine, struct error *err)
                                 .volume_count = links->volume_count,
                                 .mac = NETWORK_GUEST_MAC,
                                 .mtu = NETWORK_MTU,
+                                .interrupt = vm_interrupt,
+                                .interrupt_context = &machine->vm,
                                 .vsock_incoming = links->incoming,
                                 .context = links->context};
     memcpy(config.volume_fds, links->volumes, sizeof(config.volume_fds));

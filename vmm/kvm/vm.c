@@ -97,13 +97,19 @@ int vm_connect(const struct vm *vm, const struct bus *bus, struct error *err)
     size_t count;
     const struct bus_slot *slots = bus_slots(bus, &count);
     for (const struct bus_slot *slot = slots; slot < slots + count; slot++) {
-        struct kvm_irqfd interrupt = {.fd = (uint32_t)slot->interrupt_fd, .gsi = slot->irq};
         struct kvm_ioeventfd kick = {.addr = slot->kick_address, .len = 4, .fd = slot->kick_fd};
-        if (ioctl(vm->fd, KVM_IRQFD, &interrupt) ||
-            (kick.fd >= 0 && ioctl(vm->fd, KVM_IOEVENTFD, &kick)))
+        if (kick.fd >= 0 && ioctl(vm->fd, KVM_IOEVENTFD, &kick))
             return error_errno(err, "cannot connect the %s device", slot->name);
     }
     return 0;
+}
+
+/* An irqfd would hand each edge for the IOAPIC to a kernel thread, at two context switches. */
+void vm_interrupt(void *context, uint32_t irq)
+{
+    const struct vm *vm = context;
+    ioctl(vm->fd, KVM_IRQ_LINE, &(struct kvm_irq_level){.irq = irq, .level = 1});
+    ioctl(vm->fd, KVM_IRQ_LINE, &(struct kvm_irq_level){.irq = irq, .level = 0});
 }
 
 void vm_describe_exit(const struct kvm_run *run, struct error *why)

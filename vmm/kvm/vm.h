@@ -20,8 +20,10 @@ int vm_create(struct vm *vm, int kvm, const struct guest_memory *memory, const s
               uint32_t cpus, struct error *err);
 void vm_close(struct vm *vm);
 
-/* Lets kicks and interrupts pass between the guest and the bus without leaving the kernel. */
+/* Lets kicks pass from the guest to the bus without leaving the kernel. */
 int vm_connect(const struct vm *vm, const struct bus *bus, struct error *err);
+/* For bus_config.interrupt, with the VM as its context. */
+void vm_interrupt(void *context, uint32_t irq);
 
 /* What an exit that no device can serve means. */
 void vm_describe_exit(const struct kvm_run *run, struct error *why);

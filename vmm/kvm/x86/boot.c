@@ -25,6 +25,8 @@ static const char command_line[] =
     "swiotlb=noforce "
     /* Compacting ahead of need wakes an idle guest twice a second, and moves shared pages. */
     "sysctl.vm.compaction_proactiveness=0 "
+    /* No interrupt for each frame sent, which in a download is each ACK. */
+    "virtio_net.napi_tx=0 "
     /* Report free runs of 64 KiB. A used guest has few of the default 2 MiB. */
     "page_reporting.page_reporting_order=4";
 
