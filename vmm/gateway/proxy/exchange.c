@@ -105,9 +105,7 @@ static int pass_request_body(struct exchange *exchange)
         aws_chunks_run(&exchange->chunks, &request->body, request->complete, piece, &err))
         return refuse(exchange->connection, REFUSED_SIGNING, "cannot sign the request: %s",
                       err.text);
-    AUTO_BUFFER struct buffer framed = {0};
-    http_write_body(&framed, &request->head, piece, request->complete);
-    stream_write_buffer(server, &framed);
+    stream_write_body(server, &request->head, piece, request->complete);
     exchange->request_sent = request->complete;
     return 0;
 }

@@ -166,9 +166,7 @@ static int pass_body(struct response *response, struct error *err)
         return 0;
     if (response->gathering)
         send_final_head(response, HTTP_BODY_SIZED, piece->length);
-    AUTO_BUFFER struct buffer framed = {0};
-    http_write_body(&framed, &response->reader.head, piece, last);
-    stream_write_buffer(&response->connection->guest, &framed);
+    stream_write_body(&response->connection->guest, &response->reader.head, piece, last);
     response->done = last;
     return 0;
 }

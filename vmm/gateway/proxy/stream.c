@@ -76,8 +76,26 @@ void stream_write(struct stream *stream, const void *data, size_t length)
 
 void stream_write_buffer(struct stream *stream, struct buffer *bytes)
 {
+    /* Where the queue is empty, the two change places and nothing is copied. */
+    if (!stream->tls && !stream->deaf && !stream->finished && stream->output.length == 0) {
+        struct buffer empty = stream->output;
+        stream->output = *bytes;
+        *bytes = empty;
+        return;
+    }
     stream_write(stream, bytes->data, bytes->length);
     buffer_consume(bytes, bytes->length);
+}
+
+void stream_write_body(struct stream *stream, const struct http_head *head, struct buffer *piece,
+                       bool last)
+{
+    AUTO_BUFFER struct buffer framed = {0};
+    if (head->framing == HTTP_BODY_CHUNKED) {
+        http_write_body(&framed, head, piece, last);
+        piece = &framed;
+    }
+    stream_write_buffer(stream, piece);
 }
 
 bool stream_is_full(const struct stream *stream)

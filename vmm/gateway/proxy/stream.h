@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "base/buffer.h"
+#include "vmm/gateway/proxy/http_head.h"
 
 #define STREAM_WINDOW (64 * KIB)
 
@@ -41,6 +42,9 @@ void stream_start_tls(struct stream *stream, SSL *tls);
 void stream_write(struct stream *stream, const void *data, size_t length);
 /* Writes all of `bytes`, and empties it. */
 void stream_write_buffer(struct stream *stream, struct buffer *bytes);
+/* The same for a piece of a body, in the framing of `head`. */
+void stream_write_body(struct stream *stream, const struct http_head *head, struct buffer *piece,
+                       bool last);
 bool stream_is_full(const struct stream *stream);
 /* Whether it has ended, and all of its input has been consumed. */
 bool stream_is_spent(const struct stream *stream);
