@@ -33,8 +33,9 @@ static const char *const flags[] = {
     "--disable-software-rasterizer",
     "--in-process-gpu",
     "--enable-features=NetworkServiceInProcess2",
+    /* RenderDocument would make a new frame, with its compositor, for each navigation. */
     ("--disable-features=IsolateSandboxedIframes,SpareRendererForSitePerProcess,BackForwardCache,"
-     "PaintHolding,AudioServiceOutOfProcess,MediaRouter,OptimizationHints"),
+     "PaintHolding,AudioServiceOutOfProcess,MediaRouter,OptimizationHints,RenderDocument"),
     /* Input and screenshots must not wait for an animation or a first paint. */
     "--allow-pre-commit-input",
     "--disable-smooth-scrolling",

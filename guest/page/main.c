@@ -7,6 +7,7 @@
 #include <getopt.h>
 #include <grp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -124,6 +125,9 @@ int main(int argc, char **argv)
     browser->opened_urls = json_object();
     browser->view = json_object();
     signal(SIGPIPE, SIG_IGN);
+    /* Chromium inherits this. A thread that wakes another then finishes its own work first, which
+     * halves the context switches of loading a page. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 
     struct error err;
     if (!read_options(browser, argc, argv, &err) && !leave_root(browser->home, &err))

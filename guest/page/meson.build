@@ -33,6 +33,7 @@ programs += {'carrel-page': {
     'screenshot.c',
     'tabs.c',
     'view.c',
+    'warm.c',
     'world.c',
   )],
   'dependencies': [protocol],

@@ -11,7 +11,7 @@
 
 #define MAX_OPENED_URLS 1024
 
-static enum page_status pause_for(struct browser *browser, uint64_t ms)
+enum page_status pause_for(struct browser *browser, uint64_t ms)
 {
     uint64_t until = clock_monotonic_ns() + ms * NS_PER_MS;
     enum page_status status = PAGE_OK;
@@ -36,16 +36,18 @@ enum page_status await_document(struct browser *browser)
     return status;
 }
 
-/* The call also flushes the page's events: by its reply, we know of all that the page has begun. */
-static enum page_status check_quiet(struct browser *browser, bool *quiet)
+/* How much longer the page has to stay as it is. The call also flushes the page's events: by its
+ * reply, we know of all that the page has begun. */
+static enum page_status check_quiet(struct browser *browser, uint64_t *missing_ms)
 {
     struct tab *tab = browser->current;
     AUTO_JSON json_t *stillness = NULL;
     enum page_status status = world_call(browser, main_place(tab), "stillness", NULL, &stillness);
-    *quiet = !status && tab == browser->current && !tab->loading &&
-             json_object_size(tab->requests) == 0 &&
-             json_integer_at(stillness, "ms", 0) >= (int64_t)browser->quiet_ms &&
-             clock_monotonic_ns() - browser->last_traffic_ns >= browser->quiet_ms * NS_PER_MS;
+    uint64_t still_ms = 0;
+    if (!status && tab == browser->current && !tab->loading && json_object_size(tab->requests) == 0)
+        still_ms = MIN((uint64_t)MAX(json_integer_at(stillness, "ms", 0), 0),
+                       (clock_monotonic_ns() - browser->last_traffic_ns) / NS_PER_MS);
+    *missing_ms = browser->quiet_ms - MIN(still_ms, browser->quiet_ms);
     return status == PAGE_FAILED ? PAGE_OK : status;
 }
 
@@ -53,27 +55,16 @@ enum page_status await_settled(struct browser *browser)
 {
     enum page_status status = await_document(browser);
     uint64_t patience = clock_monotonic_ns() + browser->busy_ms * NS_PER_MS;
+    uint64_t missing_ms = browser->quiet_ms;
     while (!status) {
-        bool quiet = false;
-        if ((status = pause_for(browser, browser->quiet_ms)) ||
-            (status = await_document(browser)) || (status = check_quiet(browser, &quiet)))
+        if ((status = pause_for(browser, missing_ms)) || (status = await_document(browser)) ||
+            (status = check_quiet(browser, &missing_ms)))
             break;
         const struct tab *tab = browser->current;
-        if (tab && !tab->navigating && (quiet || clock_monotonic_ns() > patience))
+        if (tab && !tab->navigating && (missing_ms == 0 || clock_monotonic_ns() > patience))
             return tab->load;
     }
     return status;
-}
-
-enum page_status verb_warm(struct request *request)
-{
-    struct browser *browser = request->browser;
-    enum page_status status = await_document(browser);
-    if (status || strcmp(browser->current->url, "about:blank") != 0)
-        return status == PAGE_DIALOG ? PAGE_OK : status;
-    struct place place = main_place(browser->current);
-    status = world_survey(browser, place);
-    return status ? status : world_call(browser, place, "rehearse", NULL, NULL);
 }
 
 /* With no script running, this would end the next one, which may be ours. So it asks first. */
@@ -208,14 +199,12 @@ enum page_status verb_tab(struct request *request)
     if (number < 1 || number > PAGE_MAX_TABS || !tab_is_open(&browser->tabs[number - 1]))
         return PAGE_NO_MATCH;
     struct tab *tab = &browser->tabs[number - 1];
-    json_t *target = json_pack("{ss}", "targetId", tab->frames[0].id);
     json_object_clear(browser->view);
-    if (!json_true_at(request->params, "close")) {
-        browser->current = tab;
-        return cdp_call(browser, NULL, "Target.activateTarget", target, NULL);
-    }
-    tab_forget(browser, tab);
-    return cdp_call(browser, NULL, "Target.closeTarget", target, NULL);
+    if (json_true_at(request->params, "close"))
+        return tab_close(browser, tab);
+    browser->current = tab;
+    return cdp_call(browser, NULL, "Target.activateTarget",
+                    json_pack("{ss}", "targetId", tab->frames[0].id), NULL);
 }
 
 enum page_status verb_dialog(struct request *request)

@@ -7,8 +7,9 @@
 #include "guest/page/tabs.h"
 
 enum verb_kind {
-    READS, /* may be tried again */
-    ACTS,  /* returns once the page has settled */
+    READS,  /* may be tried again */
+    ACTS,   /* returns once the page has settled */
+    STARTS, /* calls request_begin() itself */
     OTHER,
 };
 
@@ -19,7 +20,8 @@ static const struct verb_entry {
     verb *run;
     enum verb_kind kind;
 } verbs[] = {
-    {"warm", verb_warm, OTHER},
+    {"warm", verb_warm, STARTS},
+    {"rehearse", verb_rehearse, OTHER},
     {"open", verb_open, ACTS},
     {"back", verb_back, ACTS},
     {"forward", verb_forward, ACTS},
@@ -95,19 +97,27 @@ static enum page_status read_page(struct request *request, verb *run)
     return status;
 }
 
-static enum page_status carry_out(struct request *request)
+enum page_status request_begin(const struct request *request)
 {
     struct browser *browser = request->browser;
+    enum page_status status = browser->policy ? browser_ready(browser) : PAGE_FAILED;
+    cdp_set_deadline(browser, (uint64_t)json_integer_at(request->params, "timeout_ms",
+                                                        (int64_t)browser->request_ms));
+    return status;
+}
+
+static enum page_status carry_out(struct request *request)
+{
     const struct verb_entry *entry = verbs;
     while (strcmp(entry->name, json_text_at(request->params, "verb", "")) != 0) {
         if (++entry == verbs + COUNT_OF(verbs))
             return PAGE_FAILED;
     }
-    enum page_status status = browser->policy ? browser_ready(browser) : PAGE_FAILED;
+    if (entry->kind == STARTS)
+        return entry->run(request);
+    enum page_status status = request_begin(request);
     if (status)
         return status;
-    cdp_set_deadline(browser, (uint64_t)json_integer_at(request->params, "timeout_ms",
-                                                        (int64_t)browser->request_ms));
     if (entry->kind == OTHER)
         return entry->run(request);
     return entry->kind == ACTS ? act(request, entry->run) : read_page(request, entry->run);

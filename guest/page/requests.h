@@ -15,13 +15,16 @@ struct request {
 
 /* Carries out a request and sends its result. */
 void request_serve(struct request *request);
+/* Starts the browser if need be, and then the request's own time. */
+enum page_status request_begin(const struct request *request);
 void request_send_blob(const struct request *request, const void *data, size_t length);
 
 typedef enum page_status verb(struct request *request);
 
 /* navigation.c */
-verb verb_warm, verb_open, verb_back, verb_forward, verb_reload, verb_wait, verb_tabs, verb_tab,
-    verb_dialog;
+verb verb_open, verb_back, verb_forward, verb_reload, verb_wait, verb_tabs, verb_tab, verb_dialog;
+/* Applies the browser's events for that long, or until a dialog opens. */
+enum page_status pause_for(struct browser *browser, uint64_t ms);
 /* Waits until the current tab has a parsed document with our world in it. */
 enum page_status await_document(struct browser *browser);
 /* Waits until it has also stopped changing, and returns how its navigation went, if it made one. */
@@ -33,6 +36,9 @@ verb verb_click, verb_hover, verb_press, verb_scroll, verb_select, verb_type, ve
 
 /* view.c, screenshot.c, files.c, devtools.c */
 verb verb_view, verb_screenshot, verb_downloads, verb_devtools;
+
+/* warm.c */
+verb verb_warm, verb_rehearse;
 
 /* regions.c */
 verb verb_regions;

@@ -80,6 +80,13 @@ void tab_forget(struct browser *browser, struct tab *tab)
     }
 }
 
+enum page_status tab_close(struct browser *browser, struct tab *tab)
+{
+    json_t *target = json_pack("{ss}", "targetId", tab->frames[0].id);
+    tab_forget(browser, tab);
+    return cdp_call(browser, NULL, "Target.closeTarget", target, NULL);
+}
+
 void tab_set_url(struct tab *tab, const char *url, const char *fragment)
 {
     free(tab->url);

@@ -25,6 +25,7 @@ struct frame *frame_of_id(struct tab *tab, const char *id);
  * only if an action opened it, so that a page cannot take the planner's next keys for itself. */
 void tab_adopt(struct browser *browser, const char *session, const char *target);
 void tab_forget(struct browser *browser, struct tab *tab);
+enum page_status tab_close(struct browser *browser, struct tab *tab);
 void tab_set_url(struct tab *tab, const char *url, const char *fragment);
 
 void frame_add(struct tab *tab, const char *id, const char *parent_id);

@@ -5,6 +5,7 @@ import re
 import signal
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -105,6 +106,25 @@ def test_what_cannot_be_done_has_its_status(visit, verb, params, status):
 def test_a_planner_is_refused(browser, method, params, cause):
     with browser.agent() as agent, pytest.raises(RpcError, match=cause):
         agent.call(method, **params)
+
+
+def test_warming_up_leaves_nothing_behind():
+    with WebServer({"/": "<button>Go</button>"}, "site.test") as site, StandIn() as carrel:
+        page = carrel.start_page(resolver_rules(site) + ", EXCLUDE 127.0.0.1")
+        session = carrel.boot(spec=SPEC)
+        with session.control() as operator, Planner(session) as planner:
+            assert operator.call("page.warm") == {"status": "ok"}
+            assert len(Path(f"/proc/{page.pid}/task/{page.pid}/children").read_text().split()) == 1
+            (tab,) = planner.do("tabs")["tabs"]
+            assert (tab["tab"], tab["url"]) == (1, {"text": "about:blank"})
+            planner.do("back", "no_match")
+            planner.do("forward", "no_match")
+            planner.do("open", url=f"{SITE}/")
+            button = planner.find(text="Go")["handle"]
+            assert button == tab["title"]["handle"] + 1 == 2
+
+            assert operator.call("page.warm") == {"status": "ok"}
+            planner.do("click", handle=button)
 
 
 def test_the_script_and_the_supervisor_know_the_same_roles(visit):

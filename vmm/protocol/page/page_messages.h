@@ -44,8 +44,9 @@ enum page_message {
      *  "quiet_ms": how long a settled page has not changed,
      *  "busy_ms": how long to wait for that, and for its requests to end} */
     PAGE_CONFIGURE = 1,
-    /* JSON: {"verb": ..., and the parameters of the method page.VERB}. Two more verbs:
+    /* JSON: {"verb": ..., and the parameters of the method page.VERB}. Three more verbs:
      *   "warm"     starts the browser and exercises it.
+     *   "rehearse" loads a sample in the current tab. Only for a guest that is then thrown away.
      *   "regions"  with one of "handle", "selector" and "label". Each region's text comes as a
      * blob, and the result lists them in that order: "regions": [{"handle", "status"}]. The blob of
      * one that is "too_long" is empty. */
