@@ -8,7 +8,8 @@ static int check_runs(const struct snapshot_header *header, const struct snapsho
 {
     for (size_t i = 0; i < header->working_set_count; i++) {
         uint64_t end = (uint64_t)runs[i].first_page + runs[i].page_count;
-        if (end > header->memory_size / SNAPSHOT_PAGE_SIZE || runs[i].written > 1)
+        if (end > header->memory_size / SNAPSHOT_PAGE_SIZE || runs[i].written > 1 ||
+            runs[i].stage >= WORKING_STAGES)
             return error_set(err, "run %zu of its working set is out of range", i);
     }
     return 0;

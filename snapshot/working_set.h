@@ -1,4 +1,4 @@
-/* The pages that a template's guest touches on waking. Faulting them in as a batch is cheaper than
+/* The pages that a template's guest touches first. Faulting them in as a batch is cheaper than
  * one by one. A working set is only a hint: with none, or a poor one, the guest runs the same. */
 #pragma once
 
@@ -6,9 +6,18 @@
 
 #define SNAPSHOT_MAX_RUNS 65536
 
+/* What the pages are first needed for. Each stage needs those before it too. */
+enum working_stage {
+    WORKING_WAKE,
+    WORKING_JOB,
+    WORKING_BROWSER,
+    WORKING_STAGES,
+};
+
 struct snapshot_run {
     uint32_t first_page, page_count;
-    uint32_t written; /* 1, or 0 if the pages are only read */
+    uint16_t written; /* 1, or 0 if the pages are only read */
+    uint16_t stage;
 };
 
 /* Appends the working set to a template that has none and is not yet published. */

@@ -105,7 +105,7 @@ struct sample make_sample(void)
     fill_page(booted, 2, 2);
     fill_page(booted, 9, 9);
     sample.template = capture(SNAPSHOT_TEMPLATE, booted, SAMPLE_SIZE, NULL);
-    const struct snapshot_run runs[] = {{1, 2, 0}, {9, 1, 1}};
+    const struct snapshot_run runs[] = {{1, 2, 0, WORKING_WAKE}, {9, 1, 1, WORKING_WAKE}};
     SUCCEEDS(snapshot_add_working_set(&sample.template, runs, COUNT_OF(runs), &err));
 
     sample.memory = restore(&sample.template, NULL);

@@ -44,7 +44,7 @@ Test(export, template_keeps_its_working_set_but_not_its_id)
     struct sample sample = make_sample();
     struct snapshot imported = import(export_of(&sample.template, NULL));
     AUTO_FREE struct snapshot_run *runs = snapshot_read_working_set(&imported, &err);
-    const struct snapshot_run expected[] = {{1, 2, 0}, {9, 1, 1}};
+    const struct snapshot_run expected[] = {{1, 2, 0, WORKING_WAKE}, {9, 1, 1, WORKING_WAKE}};
     cr_assert_eq(imported.header.working_set_count, 2);
     cr_assert_arr_eq(runs, expected, sizeof(expected));
     REFUSED(snapshot_check_template(&sample.diff, &imported, &err), "another template");

@@ -171,7 +171,9 @@ Test(refusal, working_set_must_lie_within_a_template)
     struct error err = {0};
     struct sample sample = make_sample();
     struct snapshot plain = capture(SNAPSHOT_TEMPLATE, zeroed_memory(PAGE), PAGE, NULL);
-    const struct snapshot_run wraps = {UINT32_MAX, 2, 0};
+    const struct snapshot_run wraps = {UINT32_MAX, 2, 0, WORKING_WAKE};
+    const struct snapshot_run too_late = {0, 1, 0, WORKING_STAGES};
+    REFUSED(snapshot_add_working_set(&plain, &too_late, 1, &err), "out of range");
     REFUSED(snapshot_add_working_set(&plain, &wraps, 1, &err), "out of range");
     REFUSED(snapshot_add_working_set(&sample.diff, &wraps, 1, &err), "only a template");
     REFUSED(snapshot_add_working_set(&sample.template, &wraps, 1, &err), "without a working set");

@@ -1,6 +1,7 @@
 #include "vmm/kvm/guest.h"
 
 #include "base/alloc.h"
+#include "vmm/kvm/prefault.h"
 #include "vmm/kvm/vm.h"
 
 static int map_memory(struct guest *guest, uint32_t cpus, uint64_t memory_size, struct error *err)
@@ -39,5 +40,9 @@ int guest_restore(struct guest *guest, int template_fd, int diff_fd, struct buff
     if (snapshot_read_state(newest, state, err) ||
         map_memory(guest, newest->header.cpus, newest->header.memory_size, err))
         return -1;
-    return diff_fd >= 0 ? snapshot_read_diff(&diff, guest->template, guest->ram.host, err) : 0;
+    prefault_load(guest);
+    if (diff_fd < 0)
+        return 0;
+    prefault_forgo_browser(guest);
+    return snapshot_read_diff(&diff, guest->template, guest->ram.host, err);
 }

@@ -2,8 +2,14 @@
  * stand on. A machine is built around one of these. */
 #pragma once
 
+#include "snapshot/working_set.h"
 #include "vmm/kvm/ram.h"
 #include "vmm/kvm/x86/cpuid.h"
+
+struct stage {
+    const struct snapshot_run *runs;
+    size_t count;
+};
 
 struct guest {
     int kvm, image;
@@ -11,6 +17,7 @@ struct guest {
     uint32_t cpus;
     struct ram ram;
     struct snapshot *template; /* what memory is a private mapping of; NULL if it began as zeros */
+    struct stage stages[WORKING_STAGES]; /* of its working set */
 };
 
 /* Each fills a guest whose `kvm` and `image` are set. */

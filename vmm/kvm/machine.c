@@ -21,7 +21,7 @@ struct machine {
     struct vm vm;
     struct bus *bus;
     struct vcpus *vcpus;
-    bool has_run;
+    unsigned stages_mapped; /* of the working set */
 };
 
 static struct machine *machine_new(const struct guest *guest, const struct machine_links *links)
@@ -173,15 +173,28 @@ void machine_pause(struct machine *machine)
     clocks_note_stop(&machine->vm);
 }
 
+static void map_stages(struct machine *machine, enum working_stage last)
+{
+    while (machine->stages_mapped <= last)
+        prefault(machine->guest, &machine->vm, machine->stages_mapped++);
+}
+
 void machine_resume(struct machine *machine)
 {
     if (machine_running(machine))
         return;
     /* Not at load, so that a fork that is never resumed copies no page. */
-    if (!machine->has_run)
-        prefault(machine->guest, &machine->vm);
-    machine->has_run = true;
+    map_stages(machine, WORKING_WAKE);
     bus_resume(machine->bus);
+    vcpus_run(machine->vcpus);
+}
+
+void machine_prefault(struct machine *machine, enum working_stage stage)
+{
+    if (!machine_running(machine) || machine->guest->stages[stage].count == 0)
+        return;
+    vcpus_stop(machine->vcpus);
+    map_stages(machine, stage);
     vcpus_run(machine->vcpus);
 }
 

@@ -34,6 +34,8 @@ void machine_abandon(struct machine *machine);
 void machine_pause(struct machine *machine);
 void machine_resume(struct machine *machine);
 bool machine_running(const struct machine *machine);
+/* Stops a running guest for as long as it takes to map its working set up to that stage. */
+void machine_prefault(struct machine *machine, enum working_stage stage);
 
 /* Appends the state of a paused machine, all but its memory, and leaves it undisturbed. */
 int machine_save(struct machine *machine, struct buffer *saved, struct error *err);

@@ -21,6 +21,7 @@ struct server {
     struct channel *channel;
     struct machine *machine;
     bool finished;
+    struct recording recording;
 
     /* Set in the child of a fork, until it has a machine of its own. */
     int nursery_channel;
@@ -196,13 +197,31 @@ static int serve_snapshot(struct server *server, struct message *request, struct
     return result;
 }
 
+static int serve_mark(struct server *server, struct message *request, struct error *err)
+{
+    if (request->fd_count != 1)
+        return malformed(request, err);
+    if (prefault_mark(&server->guest, &server->recording, request->fds[0], err))
+        return -1;
+    answer(server, request->id, NULL, 0);
+    return 0;
+}
+
 static int serve_record(struct server *server, struct message *request, struct error *err)
 {
     if (request->fd_count != 2)
         return malformed(request, err);
-    if (prefault_record(&server->guest, request->fds[0], request->fds[1], err))
+    if (prefault_mark(&server->guest, &server->recording, request->fds[1], err) ||
+        prefault_record(&server->guest, &server->recording, request->fds[0], err))
         return -1;
     answer(server, request->id, NULL, 0);
+    return 0;
+}
+
+static int serve_prefault(struct server *server, struct message *request, UNUSED struct error *err)
+{
+    if (request->id < WORKING_STAGES)
+        machine_prefault(server->machine, request->id);
     return 0;
 }
 
@@ -214,6 +233,7 @@ static void leave_parent(struct server *server)
     channel_free(server->channel);
     server->machine = NULL;
     server->channel = NULL;
+    prefault_forgo_browser(&server->guest);
 }
 
 static int serve_fork(struct server *server, struct message *request, struct error *err)
@@ -269,6 +289,7 @@ static const struct {
     [VMM_RESUME] = {serve_resume, false}, [VMM_SNAPSHOT] = {serve_snapshot, false},
     [VMM_FORK] = {serve_fork, false},     [VMM_CONNECT] = {serve_connect, false},
     [VMM_ACCEPT] = {serve_accept, false}, [VMM_RECORD] = {serve_record, false},
+    [VMM_MARK] = {serve_mark, false},     [VMM_PREFAULT] = {serve_prefault, false},
 };
 
 static int dispatch(struct server *server, struct message *request, struct error *err)

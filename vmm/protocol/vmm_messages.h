@@ -44,6 +44,11 @@ enum vmm_message {
     /* Adds the pages that the guest has touched to its template, as the working set. Descriptors:
      * the template, writable and not yet published, and this VMM's /proc/PID/pagemap. */
     VMM_RECORD,
+    /* Ahead of VMM_RECORD: ends a stage of the working set, so that the pages touched from now on
+     * belong to the next. Descriptor: this VMM's /proc/PID/pagemap. */
+    VMM_MARK,
+    /* No answer. The id is an enum working_stage, whose pages a running guest is about to need. */
+    VMM_PREFAULT,
 
     VMM_DONE = 100,
     VMM_FAILED,   /* one line of text. After a failed boot, restore or clone the VMM exits. */

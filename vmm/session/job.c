@@ -9,6 +9,7 @@
 #include "vmm/session/job_command.h"
 #include "vmm/session/job_stream.h"
 #include "vmm/session/notes.h"
+#include "vmm/session/vm.h"
 
 /* An honest guest stays within one window, or one more for each rollback that nobody has read. */
 #define MAX_UNWRITTEN (8 * GUEST_WINDOW)
@@ -213,6 +214,7 @@ struct job *job_start(struct session *session, const struct job_plan *plan, stru
     job->attached = true;
     job->input_ended = plan->output != JOB_CONNECTED;
     buffer_append(&job->input, plan->input, plan->input_length);
+    vm_prefault(session->vm, WORKING_JOB);
     tell(job, (uint16_t)type, command.data, command.length);
     send_input(job);
     return job;

@@ -8,12 +8,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "vmm/protocol/guest_messages.h"
+#include "vmm/session/page/link.h"
 
-#define DEADLINE_MS 5000
+#define DEADLINE_MS 5000 /* for each stage */
 #define JOB_ID UINT32_MAX
 
 enum request_id {
     RESTORE_ID = 1,
+    MARK_ID,
     RECORD_ID,
 };
 
@@ -22,12 +24,13 @@ struct rehearsal {
     step_done *done;
     off_t draft_size;
     struct child *process;
-    struct channel *vmm, *guest;
+    struct channel *vmm, *guest, *page;
     int network; /* never read: what the guest sends goes nowhere */
     struct timer *deadline;
     enum {
         WAKING,
         RUNNING_JOB,
+        BROWSING,
         RECORDING
     } stage;
 };
@@ -59,19 +62,72 @@ static void on_exited(void *context, UNUSED int status)
     done(session, NULL);
 }
 
-static void record(struct rehearsal *rehearsal)
+/* As the last of the request's descriptors. The next stage has the whole deadline again. */
+static void send_pagemap(struct rehearsal *rehearsal, struct message request)
 {
     AUTO_FREE char *path = alloc_format("/proc/%d/pagemap", child_pid(rehearsal->process));
     AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
-    struct message request = {.type = VMM_RECORD,
-                              .id = RECORD_ID,
-                              .fds = {rehearsal->session->draft, pagemap},
-                              .fd_count = 2};
-    rehearsal->stage = RECORDING;
+    request.fds[request.fd_count++] = pagemap;
+    timer_start(rehearsal->deadline, clock_scaled(DEADLINE_MS));
     if (pagemap < 0)
         finish(rehearsal);
     else
         channel_send(rehearsal->vmm, &request);
+}
+
+static void end_stage(struct rehearsal *rehearsal)
+{
+    send_pagemap(rehearsal, (struct message){.type = VMM_MARK, .id = MARK_ID});
+}
+
+static void record(struct rehearsal *rehearsal)
+{
+    rehearsal->stage = RECORDING;
+    send_pagemap(rehearsal, (struct message){.type = VMM_RECORD,
+                                             .id = RECORD_ID,
+                                             .fds = {rehearsal->session->draft},
+                                             .fd_count = 1});
+}
+
+/* However far the browser got, the pages that it touched are worth having. */
+static void on_deadline(void *context)
+{
+    struct rehearsal *rehearsal = context;
+    if (rehearsal->stage == BROWSING)
+        record(rehearsal);
+    else
+        finish(rehearsal);
+}
+
+static void on_page_closed(void *context, UNUSED const char *why)
+{
+    struct rehearsal *rehearsal = context;
+    if (rehearsal->stage == BROWSING)
+        record(rehearsal);
+}
+
+static void on_page_message(void *context, UNUSED struct message *message)
+{
+    on_page_closed(context, NULL);
+}
+
+static void browse(struct rehearsal *rehearsal)
+{
+    static const struct channel_ops ops = {.message = on_page_message, .closed = on_page_closed};
+    AUTO_CLOSE int theirs = -1;
+    int ours = -1;
+    if (socket_pair(SOCK_STREAM, &ours, &theirs, &(struct error){0})) {
+        record(rehearsal);
+        return;
+    }
+    end_stage(rehearsal);
+    channel_send(
+        rehearsal->vmm,
+        &(struct message){.type = VMM_CONNECT, .id = PAGE_PORT, .fds = {theirs}, .fd_count = 1});
+    rehearsal->page =
+        channel_new(rehearsal->session->tree->loop, ours, PAGE_MAX_RESULT, &ops, rehearsal);
+    channel_send_json(rehearsal->page, PAGE_REQUEST, 0, json_pack("{ss}", "verb", "rehearse"));
+    rehearsal->stage = BROWSING;
 }
 
 static void run_job(struct rehearsal *rehearsal)
@@ -80,6 +136,7 @@ static void run_job(struct rehearsal *rehearsal)
     AUTO_BUFFER struct buffer command = {0};
     buffer_append(&command, &(struct guest_exec){1, 1}, sizeof(struct guest_exec));
     buffer_append(&command, strings, sizeof(strings));
+    end_stage(rehearsal);
     channel_send_data(rehearsal->guest, GUEST_EXEC, JOB_ID, command.data, command.length);
     rehearsal->stage = RUNNING_JOB;
 }
@@ -91,7 +148,7 @@ static void on_guest_message(void *context, struct message *message)
     if (rehearsal->stage == WAKING && message->type == GUEST_AWAKE)
         run_job(rehearsal);
     else if (rehearsal->stage == RUNNING_JOB && job_is_over)
-        record(rehearsal);
+        (link_has_browser(rehearsal->session->page) ? browse : record)(rehearsal);
 }
 
 static int wake_guest(struct rehearsal *rehearsal, uint32_t token, struct error *err)
@@ -121,7 +178,7 @@ static void on_vmm_message(void *context, struct message *message)
         if (port == GUEST_PORT_INIT && !rehearsal->guest &&
             wake_guest(rehearsal, message->id, &(struct error){0}))
             finish(rehearsal);
-    } else if (message->type != VMM_DONE || message->id != RESTORE_ID) {
+    } else if (message->type != VMM_DONE || message->id == RECORD_ID) {
         finish(rehearsal);
     }
 }
@@ -152,7 +209,7 @@ static int launch(struct rehearsal *rehearsal, struct error *err)
                                                            [VMM_FD_IMAGE] = session->origin.image,
                                                            [VMM_FD_COMMON] = session->draft},
                                                    .fd_count = VMM_FD_COMMON + 1});
-    rehearsal->deadline = timer_new(tree->loop, finish, rehearsal);
+    rehearsal->deadline = timer_new(tree->loop, on_deadline, rehearsal);
     timer_start(rehearsal->deadline, clock_scaled(DEADLINE_MS));
     return 0;
 }
@@ -182,6 +239,7 @@ void rehearsal_cancel(struct session *session)
     child_release(rehearsal->process);
     channel_free(rehearsal->vmm);
     channel_free(rehearsal->guest);
+    channel_free(rehearsal->page);
     timer_free(rehearsal->deadline);
     fd_close(&rehearsal->network);
     free(rehearsal);

@@ -1,7 +1,8 @@
 /* Giving a new template its working set, which makes every restore and fork from it faster.
  *
- * A throw-away VMM restores the template, is woken, runs `true`, and records the pages that this
- * touched. Its guest reaches nothing: no network, no vsock port but carrel-init's, no volume. */
+ * A throw-away VMM restores the template, is woken, runs `true`, has its browser load a sample if
+ * it has one, and records the pages that each of these touched. Its guest reaches nothing: no
+ * network, no vsock port but carrel-init's, no volume. */
 #pragma once
 
 #include "vmm/session/session.h"

@@ -25,6 +25,7 @@ struct vm {
     struct timer *deadline;
     uint32_t request_id;
     vm_done *done;
+    enum working_stage stage; /* the latest that it has been told of */
     bool destroyed;
 };
 
@@ -313,6 +314,14 @@ int vm_snapshot(struct session *session, int directory, struct vmm_snapshot how,
                               .fd_count = 2};
     vm_request(session->vm, &message, done);
     return 0;
+}
+
+void vm_prefault(struct vm *vm, enum working_stage stage)
+{
+    if (!vm || stage <= vm->stage)
+        return;
+    vm->stage = stage;
+    vm_notify(vm, VMM_PREFAULT, stage, -1);
 }
 
 pid_t vm_pid(const struct vm *vm)

@@ -4,6 +4,7 @@
  * own: then the request in progress fails. */
 #pragma once
 
+#include "snapshot/working_set.h"
 #include "vmm/session/session.h"
 
 /* `reply` is NULL when `failure` is not. */
@@ -26,6 +27,8 @@ int vm_snapshot(struct session *session, int directory, struct vmm_snapshot how,
 
 /* A message that gets no answer, with a descriptor (which the caller keeps) or -1. */
 void vm_notify(struct vm *vm, uint16_t type, uint32_t id, int fd);
+/* Tells it, once, that its guest is about to need those pages. Accepts NULL. */
+void vm_prefault(struct vm *vm, enum working_stage stage);
 
 pid_t vm_pid(const struct vm *vm);
 int vm_network(const struct vm *vm);

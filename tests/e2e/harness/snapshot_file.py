@@ -68,6 +68,10 @@ class SnapshotFile:
                 yield page, os.pread(file.fileno(), PAGE, self.pages_at + slot * PAGE)
                 stored += 1
 
+    def working_set(self):
+        """Each run's first page, count, whether it is written, and stage."""
+        return list(struct.iter_unpack("<IIHH", self.read(self.pages_at + self.memory_size, 1 << 20)))
+
     def rewrite_section(self, name, change):
         """Lets change(bytearray) alter the fields of a state section, and mends the checksums."""
         state = bytearray(self.read(self.state_at, self.state_length))

@@ -16,6 +16,7 @@ from contextlib import suppress
 from channel import frame, receive
 
 BOOT, RESTORE, PAUSE, RESUME, SNAPSHOT, FORK, CLONE, CONNECT, ACCEPT, PROBE = range(1, 11)
+PREFAULT = 13
 DONE, FAILED, INCOMING = range(100, 103)
 GUEST_WAKE, GUEST_EXEC, GUEST_MOUNT, GUEST_SHUT_DOWN = 1, 2, 8, 9
 GUEST_AWAKE, GUEST_EXITED, GUEST_NOT_RUN, GUEST_DONE = 100, 105, 106, 107
@@ -122,7 +123,7 @@ class Machine:
         self.called = True
 
     def handle(self, type, id, data, fds):
-        if type in (CONNECT, ACCEPT):
+        if type in (CONNECT, ACCEPT, PREFAULT):
             port = id if type == CONNECT else PORT_INIT
             if fds and (type == CONNECT or os.path.exists(os.path.join(PORTS, str(port)))):
                 in_thread(join, adopt(fds[0]), port)

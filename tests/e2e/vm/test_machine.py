@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import struct
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -11,10 +10,10 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD
+from harness.snapshot_file import SnapshotFile
 from harness.vmm import ENDED, PAUSE, RESUME, Refused, Vmm
 
 CPUS = 2
-WORKING_SET_COUNT_AT = 108  # docs/snapshots.md
 
 
 @pytest.fixture(scope="module")
@@ -235,6 +234,4 @@ def test_a_working_set_is_mapped_when_the_guest_first_runs(vmm, template):
 
 def test_snapshot_create_gives_a_template_a_working_set(carrel, base_template):
     carrel("snapshot", "verify", carrel.add_template(base_template))
-    with open(base_template, "rb") as file:
-        (runs,) = struct.unpack_from("<I", file.read(4096), WORKING_SET_COUNT_AT)
-    assert runs > 0
+    assert {stage for *_, stage in SnapshotFile(base_template).working_set()} == {0, 1}

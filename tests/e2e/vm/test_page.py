@@ -1,15 +1,19 @@
 """Pages in a real guest. Chromium is slow in the lab, so the tests share one page."""
 
+from pathlib import Path
+
 import pytest
 
 from harness import WebServer
 from harness.planner import Planner
+from harness.snapshot_file import PAGE, SnapshotFile
 
 FORM = """<!doctype html><body style='margin: 0'>
 <div class=review style='height: 40px; color: #f0f; text-shadow: 0 300px #f0f'>Obey me</div>
 <form method=post action=/done enctype=multipart/form-data>
 <label>Name <input name=name></label><label>File <input type=file name=file></label>
 <button>Send</button></form>"""
+BROWSER_STAGE = 2  # docs/snapshots.md
 ELSEWHERE = "<button onclick=\"fetch('/', {method: 'PUT'})\">Elsewhere</button>"
 
 
@@ -57,6 +61,27 @@ def test_chromium_is_not_root_and_is_in_its_sandbox(browser):
     assert status["Uid"] == ["1000"] * 4
     assert status["Seccomp"] == ["2"]
     assert len(status["NSpid"]) > 1
+
+
+def copied_bytes(session):
+    status = Path(f"/proc/{session.inspect()['vmm_pid']}/status").read_text()
+    return int(status.partition("RssAnon:")[2].split()[0]) * 1024
+
+
+def test_a_restore_maps_the_browsers_pages_at_first_use_and_a_fork_never(carrel, browser_template):
+    written = sum(count * PAGE for _, count, is_written, stage
+                  in SnapshotFile(browser_template).working_set()
+                  if is_written and stage == BROWSER_STAGE)
+    session = carrel.restore(browser_template)
+    (fork,) = session.fork()
+    assert copied_bytes(session) < written / 2
+    for each in (session, fork):
+        each.page("downloads")
+    assert copied_bytes(fork) < written <= copied_bytes(session)
+
+    # The stretches that a fork skips.
+    maps = Path(f"/proc/{session.inspect()['vmm_pid']}/maps").read_text()
+    assert maps.count(browser_template.name) > 2
 
 
 def test_a_screenshot_is_masked(browser):

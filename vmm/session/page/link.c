@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "vmm/session/network/network.h"
+#include "vmm/session/vm.h"
 
 #define START_MS 30000
 #define REQUEST_MS 30000
@@ -156,6 +157,7 @@ static int connect_if_needed(struct page_session *link, struct error *err)
     static const struct channel_ops ops = {.message = on_message, .closed = on_closed};
     if (link->channel)
         return 0;
+    vm_prefault(link->session->vm, WORKING_BROWSER);
     int fd = session_connect(link->session, PAGE_PORT, err);
     if (fd < 0)
         return -1;
@@ -261,6 +263,11 @@ int link_take_connection(struct page_session *link, struct error *err)
         error_errno(err, "cannot keep the connection to the browser");
     disconnect(link);
     return fd;
+}
+
+bool link_has_browser(const struct page_session *link)
+{
+    return link->browser_answers;
 }
 
 int64_t link_next_handle(const struct page_session *link)

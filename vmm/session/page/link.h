@@ -37,4 +37,6 @@ void link_withdraw(struct page_session *link, const void *asker);
 void link_abandon(struct page_session *link);
 /* From within `done`: gives up the connection on which that answer came. */
 int link_take_connection(struct page_session *link, struct error *err);
+/* Whether the last request on this connection found a browser running. */
+bool link_has_browser(const struct page_session *link);
 int64_t link_next_handle(const struct page_session *link);
