@@ -3,6 +3,7 @@
 #include "guest/page/files.h"
 #include "guest/page/input.h"
 #include "guest/page/requests.h"
+#include "guest/page/settle.h"
 #include "guest/page/tabs.h"
 
 static struct point point_in(const json_t *object)

@@ -31,6 +31,7 @@ programs += {'carrel-page': {
     'regions.c',
     'requests.c',
     'screenshot.c',
+    'settle.c',
     'tabs.c',
     'view.c',
     'warm.c',

@@ -1,6 +1,7 @@
 /* Finds regions in every frame, and reads their text. */
 #include "guest/page/notes.h"
 #include "guest/page/requests.h"
+#include "guest/page/settle.h"
 
 /* Leaves in *found the script's items: for each region {"handle"}, then any pieces of {"text"}. */
 static enum page_status search(struct browser *browser, const json_t *query, bool with_text,

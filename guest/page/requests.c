@@ -4,6 +4,7 @@
 
 #include "guest/page/cdp.h"
 #include "guest/page/notes.h"
+#include "guest/page/settle.h"
 #include "guest/page/tabs.h"
 
 enum verb_kind {

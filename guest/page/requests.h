@@ -23,12 +23,6 @@ typedef enum page_status verb(struct request *request);
 
 /* navigation.c */
 verb verb_open, verb_back, verb_forward, verb_reload, verb_wait, verb_tabs, verb_tab, verb_dialog;
-/* Applies the browser's events for that long, or until a dialog opens. */
-enum page_status pause_for(struct browser *browser, uint64_t ms);
-/* Waits until the current tab has a parsed document with our world in it. */
-enum page_status await_document(struct browser *browser);
-/* Waits until it has also stopped changing, and returns how its navigation went, if it made one. */
-enum page_status await_settled(struct browser *browser);
 
 /* actions.c */
 verb verb_click, verb_hover, verb_press, verb_scroll, verb_select, verb_type, verb_fill,

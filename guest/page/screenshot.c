@@ -1,6 +1,7 @@
 /* Cover, capture, check that the cover held, uncover. See script/cover.js. */
 #include "guest/page/cdp.h"
 #include "guest/page/requests.h"
+#include "guest/page/settle.h"
 #include "guest/page/tabs.h"
 
 #define ATTEMPTS_WITH_SCRIPTS 2

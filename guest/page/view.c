@@ -2,6 +2,7 @@
  * moment and together cost no more than the page's size. Any action, or new rules, discards it. */
 #include "guest/page/notes.h"
 #include "guest/page/requests.h"
+#include "guest/page/settle.h"
 #include "guest/page/tabs.h"
 
 #define PART_NODES 2000

@@ -9,7 +9,6 @@
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -17,6 +16,7 @@
 #include "base/process.h"
 #include "guest/page/cdp.h"
 #include "guest/page/requests.h"
+#include "guest/page/settle.h"
 #include "guest/page/tabs.h"
 
 #define REST_MS 250
@@ -70,7 +70,7 @@ static enum page_status exercise_script(struct browser *browser)
     if (!status)
         status = world_survey(browser, main_place(browser->current));
     if (!status && browser->current)
-        status = world_call(browser, main_place(browser->current), "rehearse", NULL, NULL);
+        status = world_call(browser, main_place(browser->current), "exercise", NULL, NULL);
     return status;
 }
 
@@ -117,13 +117,6 @@ static enum page_status visit_sample_aside(struct browser *browser)
     return status ? status : closed;
 }
 
-static uint64_t time_on(clockid_t clock)
-{
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 /* Chromium tidies up after it has answered. Caught in a snapshot, that is every session's work. */
 static enum page_status await_rest(struct browser *browser)
 {
@@ -132,9 +125,9 @@ static enum page_status await_rest(struct browser *browser)
     clockid_t work;
     bool busy = clock_getcpuclockid(browser->pid, &work) == 0;
     while (!status && busy && clock_monotonic_ns() < patience) {
-        uint64_t before = time_on(work);
+        uint64_t before = clock_read_ns(work);
         status = pause_for(browser, REST_MS);
-        busy = time_on(work) - before > MOST_WORK_AT_REST_MS * NS_PER_MS;
+        busy = clock_read_ns(work) - before > MOST_WORK_AT_REST_MS * NS_PER_MS;
     }
     return status;
 }

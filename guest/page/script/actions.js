@@ -1,5 +1,16 @@
 // The page's side of each action. The pointer and keys themselves come from the browser.
 
+const MAX_TRIED_RECTS = 8;
+// As fractions of a box: its middle, and then near each edge.
+const TRIED_SPOTS = [
+    [0.5, 0.5],
+    [0.1, 0.5],
+    [0.9, 0.5],
+    [0.5, 0.1],
+    [0.5, 0.9],
+];
+const USUAL_SCROLL = 0.8; // of the box
+
 const elementOf = (node) =>
     isElement(node) ? node : (node.parentElement ?? parentNode(node).host);
 
@@ -19,18 +30,13 @@ function isHit(model, element, x, y) {
 }
 
 function pointsOn(node) {
-    const rects = rectsOf(node)
+    return rectsOf(node)
         .map((rect) => overlap(rect, viewport()))
-        .filter((rect) => !isEmpty(rect));
-    return rects.slice(0, 8).flatMap(({left, top, right, bottom}) =>
-        [
-            [0.5, 0.5],
-            [0.1, 0.5],
-            [0.9, 0.5],
-            [0.5, 0.1],
-            [0.5, 0.9],
-        ].map(([across, down]) => [left + (right - left) * across, top + (bottom - top) * down]),
-    );
+        .filter((rect) => !isEmpty(rect))
+        .slice(0, MAX_TRIED_RECTS)
+        .flatMap(({left, top, right, bottom}) =>
+            TRIED_SPOTS.map(([x, y]) => [left + (right - left) * x, top + (bottom - top) * y]),
+        );
 }
 
 // A point of this frame's viewport at which the pointer reaches the node.
@@ -172,8 +178,8 @@ function scroll({handle, direction, amount}) {
         return {};
     }
     if (handle) box = elementOf(nodeOf(handle));
-    const down = amount ?? box.clientHeight * 0.8;
-    const across = amount ?? box.clientWidth * 0.8;
+    const down = amount ?? box.clientHeight * USUAL_SCROLL;
+    const across = amount ?? box.clientWidth * USUAL_SCROLL;
     const [left, top] = {
         up: [0, -down],
         down: [0, down],

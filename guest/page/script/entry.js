@@ -17,7 +17,7 @@ function adoptFrame({frame}, owner) {
 
 // Runs what a first view would, on markup of its own, so that the code is compiled and the fonts
 // are loaded.
-function rehearse() {
+function exercise() {
     const sample = newElement("main");
     sample.innerHTML =
         "<h1>a</h1><p data-untrusted><a href='#'>b</a></p><ul><li><b>c</b></ul>" +
@@ -38,7 +38,7 @@ const CALLS = {
     ownDocument,
     adoptRoot,
     adoptFrame,
-    rehearse,
+    exercise,
     view,
     regions,
     documentText,
