@@ -97,7 +97,7 @@ class Driver:
                 return dict(held - self.usual)
 
             try:
-                wait_until(lambda: not excess(), timeout=2)
+                wait_until(lambda: not excess(), timeout=1)
             except AssertionError:
                 raise Mismatch(f"its supervisor holds more than a new one: {excess()}") from None
         with self.lock:
@@ -180,7 +180,11 @@ class Driver:
     def perform(self, operations, workers, progress):
         waiting, done = list(operations), set()
         with ThreadPoolExecutor(workers) as pool:
-            list(pool.map(lambda _: self.work(waiting, done, progress), range(workers)))
+            try:
+                list(pool.map(lambda _: self.work(waiting, done, progress), range(workers)))
+            finally:
+                with self.lock:  # On an interrupt, only what is under way is finished.
+                    waiting.clear()
         if self.failures:
             raise Mismatch(self.failures[0])
 
