@@ -26,6 +26,7 @@ struct vm {
     uint32_t request_id;
     vm_done *done;
     enum working_stage stage; /* the latest that it has been told of */
+    int status;               /* once the process has exited */
     bool destroyed;
 };
 
@@ -81,9 +82,21 @@ static void lose_guest(struct vm *vm, const struct message *message)
     lose(vm, &err);
 }
 
+/* Its channel has closed and it has exited, in either order. */
+static void mourn(struct vm *vm)
+{
+    struct error how;
+    struct error err;
+    notes_explain_end(vm->session->tree->notes, "carrel-vmm", vm->status, &how);
+    bool starved = cgroup_ran_out_of_memory(&vm->session->tree->cgroup);
+    error_set(&err, "%s%s", how.text, starved ? ", at limits.memory" : "");
+    lose(vm, &err);
+}
+
 static void on_exited(void *context, int status)
 {
     struct vm *vm = context;
+    vm->status = status;
     if (vm->destroyed) {
         struct session *session = vm->session;
         child_release(vm->process);
@@ -91,12 +104,7 @@ static void on_exited(void *context, int status)
         session->dying_vms--;
         timer_start(session->proceed, 0);
     } else if (!vm->channel) {
-        struct error how;
-        struct error err;
-        notes_explain_end(vm->session->tree->notes, "carrel-vmm", status, &how);
-        bool starved = cgroup_ran_out_of_memory(&vm->session->tree->cgroup);
-        error_set(&err, "%s%s", how.text, starved ? ", at limits.memory" : "");
-        lose(vm, &err);
+        mourn(vm);
     }
     /* Otherwise its last words are still to be read. */
 }
@@ -142,13 +150,15 @@ static void on_closed(void *context, const char *why)
     struct vm *vm = context;
     channel_free(vm->channel);
     vm->channel = NULL;
-    if (!why && vm->process && child_pid(vm->process)) {
-        child_kill(vm->process); /* its status says more */
-        return;
-    }
     struct error err;
-    error_set(&err, "carrel-vmm ended%s%s", why ? ": " : "", why ? why : " without warning");
-    lose(vm, &err);
+    if (why || !vm->process) {
+        error_set(&err, "carrel-vmm ended%s%s", why ? ": " : "", why ? why : " without warning");
+        lose(vm, &err);
+    } else if (child_pid(vm->process)) {
+        child_kill(vm->process); /* its status says more */
+    } else {
+        mourn(vm);
+    }
 }
 
 static void on_deadline(void *context)
@@ -297,7 +307,7 @@ int vm_snapshot(struct session *session, int directory, struct vmm_snapshot how,
     AUTO_FREE char *path = alloc_format("/proc/%d/pagemap", vm_pid(session->vm));
     AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
     if (pagemap < 0)
-        return error_errno(err, "cannot open %s", path);
+        return error_errno(err, "cannot open carrel-vmm's %s", path);
     fd_close(&session->draft);
     session->draft = file_draft(directory, err);
     if (session->draft < 0)

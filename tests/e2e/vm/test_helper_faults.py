@@ -28,31 +28,34 @@ def last_record(session):
     ("exec", {"argv": ["head", "-c", "300000", "/dev/zero"]}), ("fork", {"count": 2}),
     ("snapshot.create", {"name": "taken"}), ("suspend", {})], ids=lambda each: str(each)[:15])
 def test_a_vmm_killed_during_a_request_ends_its_session_alone(carrel, session, method, params):
-    """The first round kills nothing, and shows how long the request takes."""
-    chance, takes, failures = random.Random(SEED), None, 0
+    """The first round kills nothing, and shows how long the request takes. In the last the VMM
+    stands still until it is killed, so that request is sure to fail."""
+    chance, takes = random.Random(SEED), None
     session.sh("echo kept >/tmp/file")
-    for third in [None, 0, 1, 2]:
+    for part in [None, 0, 1, 2, 3]:
         (victim,) = session.fork()
         with victim.control() as control:
             facts = control.call("inspect")
             with open(os.pidfd_open(facts["vmm_pid"])) as vmm:
+                if part == 3:
+                    os.kill(facts["vmm_pid"], signal.SIGSTOP)
                 began, call = time.monotonic(), control.send(method, **params)
                 if takes:
-                    time.sleep(takes * (third + chance.random()) / 4)
+                    time.sleep(takes * (part + chance.random()) / 4)
                     kill(vmm)
                 try:
                     result = control.result(call)
                 except RpcError as error:
                     result = {"error": error.message}
         takes = takes or time.monotonic() - began
-        failures += "error" in result
+        assert "error" in result or part != 3
         assert "carrel-vmm" in result.get("error", "carrel-vmm"), result
-        if third is not None and result.get("state") != "suspended":
+        if part is not None and result.get("state") != "suspended":
             wait_until(lambda: victim.id not in states(carrel), "the session has ended")
             assert last_record(victim)["cause"] == "carrel-vmm was killed by SIGKILL"
         check_and_remove_what_it_made(carrel, session, result)
         wait_until(lambda: len(children_of(facts["pid"])) == 1, "only the parent's VMM is left")
-    assert failures and session.sh("cat /tmp/file") == "kept"
+    assert session.sh("cat /tmp/file") == "kept"
 
 
 def kill(pidfd):
