@@ -120,8 +120,10 @@ class Model:
 
     def add(self, kind, session):
         if not session:
-            tree = Tree(idles=self.made > 0 and self.chance.random() < 0.4,
-                        affordable=self.chance.choice([5, 20, 1000, 1000]) if self.made else 100_000)
+            tree = Tree(affordable=100_000)
+            if self.made:
+                tree = Tree(idles=self.chance.random() < 0.4,
+                            affordable=self.chance.choice([5, 20, 1000, 1000]))
             session = self.new_session(tree=tree)
         operation = Operation(len(self.operations) + 1, kind, session)
         getattr(self, kind)(operation, session)
