@@ -67,6 +67,17 @@ static const struct flag *flag_of_letter(const struct command *command, char let
     return flag && strcmp(flag->name, name) == 0 ? flag : NULL;
 }
 
+const struct flag *flag_of_word(const struct command *command, const char *word)
+{
+    if (word[0] != '-' || !word[1])
+        return NULL;
+    if (word[1] != '-')
+        return command ? flag_of_letter(command, word[strlen(word) - 1]) : NULL;
+    AUTO_FREE char *name = alloc_format("%.*s", (int)strcspn(word + 2, "="), word + 2);
+    const struct flag *own = command ? flag_named(command->flags, name) : NULL;
+    return own ? own : flag_named(common_flags, name);
+}
+
 /* Such as -it. Only the last may be one that takes a value. */
 static bool is_letters(const struct command *command, const char *word)
 {

@@ -63,6 +63,9 @@ struct invocation {
 int invocation_parse(struct invocation *call, char **words, struct error *err);
 void invocation_free(struct invocation *call);
 
+/* The flag that a word such as --from, --from=seed or -itu ends with, or NULL. Without a command,
+ * only the common flags count. */
+const struct flag *flag_of_word(const struct command *command, const char *word);
 /* The flag's last value, or NULL. */
 const char *flag_value(const struct invocation *call, const char *name);
 bool flag_given(const struct invocation *call, const char *name);

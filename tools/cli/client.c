@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
 #include "vmm/session/rpc.h"
 #include "vmm/session/store/claim.h"
 
@@ -11,8 +10,7 @@ int client_open(struct client *client, const struct store *store, const char *id
     errno = EINVAL;
     if (name_check("session", id, err))
         return -1;
-    AUTO_FREE char *directory = store_path(store, STORE_SESSIONS, id);
-    AUTO_FREE char *path = alloc_format("%s/" CONTROL_SOCKET, directory);
+    AUTO_FREE char *path = store_session_path(store, id, CONTROL_SOCKET);
     client->id = id;
     client->fd = socket_connect(path, err);
     if (client->fd >= 0)
@@ -20,7 +18,7 @@ int client_open(struct client *client, const struct store *store, const char *id
     if (errno != ENOENT && errno != ECONNREFUSED)
         return -1;
 
-    AUTO_FREE char *record = alloc_format("%s/" RECORD_FILE, directory);
+    AUTO_FREE char *record = store_session_path(store, id, RECORD_FILE);
     if (access(record, F_OK) == 0)
         error_set(err, "session '%s' is suspended; `carrel resume %s` wakes it", id, id);
     else

@@ -125,18 +125,10 @@ static int offer_argument(struct offer *offer, const struct command *command, si
     return offer_kind(offer, group);
 }
 
-/* The flag that `word` names, as in --from or --from=seed, if it takes a value. */
 static const struct flag *flag_with_value(const struct command *command, const char *word)
 {
-    const struct flag *const tables[] = {common_flags, command ? command->flags : NULL};
-    AUTO_FREE char *name = alloc_format("%.*s", (int)strcspn(word, "="), word);
-    for (size_t i = 0; i < COUNT_OF(tables) && strncmp(name, "--", 2) == 0; i++) {
-        for (const struct flag *flag = tables[i]; flag && flag->name; flag++) {
-            if (strcmp(name + 2, flag->name) == 0 && flag->value)
-                return flag;
-        }
-    }
-    return NULL;
+    const struct flag *flag = flag_of_word(command, word);
+    return flag && flag->value ? flag : NULL;
 }
 
 static int offer_value(struct offer *offer, const struct flag *flag)

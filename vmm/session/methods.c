@@ -29,8 +29,7 @@ static const char *state_name(const struct session *session)
 
 static json_t *socket_path(const struct session *session, const char *name)
 {
-    AUTO_FREE char *directory = store_path(&session->tree->store, STORE_SESSIONS, session->id);
-    AUTO_FREE char *path = alloc_format("%s/%s", directory, name);
+    AUTO_FREE char *path = store_session_path(&session->tree->store, session->id, name);
     return json_from_bytes(path, strlen(path));
 }
 

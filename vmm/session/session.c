@@ -197,8 +197,7 @@ static void proceed(void *context)
 static struct rpc_server *listen_at(struct session *session, const char *name, size_t clients,
                                     void (*handle)(void *, struct rpc_call *), struct error *err)
 {
-    AUTO_FREE char *directory = store_path(&session->tree->store, STORE_SESSIONS, session->id);
-    AUTO_FREE char *path = alloc_format("%s/%s", directory, name);
+    AUTO_FREE char *path = store_session_path(&session->tree->store, session->id, name);
     return rpc_listen(session->tree->loop, path, clients, handle, session, err);
 }
 

@@ -48,6 +48,8 @@ def offered(carrel, words, status=0):
     ("run --name ", []),
     ("run --on-exit ", ["destroy", "suspend"]),
     ("fork --count 2 ", ["shop"]),
+    ("exec -itu root ", ["shop"]),
+    ("image rm m", ["mine"]),
     ("page shop sc", ["screenshot", "scroll"]),
     ("bench ", ["boot", "restore", "fork"]),
     ("exec shop -- ls --", []),

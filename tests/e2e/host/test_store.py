@@ -10,6 +10,7 @@ import pytest
 from harness import scaled, wait_until
 from harness.helpers import helpers
 from harness.s3 import ObjectStore
+from harness.screen import Screen
 from harness.standin import StandIn
 from store_relay import Relay
 
@@ -226,3 +227,18 @@ def test_removing_a_tenant_empties_its_store_and_no_other(fleet):
     fleet.a("tenant", "rm", "default")
     assert {name.split("/")[1] for name in fleet.objects()} == {"default2"}
     assert fleet.a("tenant", "ls", "--json").json()[0]["name"] == "default2"
+
+
+def test_a_slow_upload_has_a_bar_on_a_terminal(fleet):
+    fleet.a.boot().command("snapshot create", "ready")
+    with Screen() as screen:
+        def hold_until_shown(method, path):
+            if method == "PUT" and "/templates/" in path:
+                screen.shows("uploading 'default/templates/", scaled(20))
+
+        fleet.relay.fault = hold_until_shown
+        upload = fleet.a.spawn("snapshot", "upload", "ready", "--spec",
+                               fleet.a.write_spec({"store": fleet.store}), env={"TERM": "xterm"},
+                               stderr=screen.device)
+        assert upload.wait(scaled(30)) == 0
+        assert "uploading 'default/templates/" in screen.text and "100% of" in screen.text

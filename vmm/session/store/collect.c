@@ -15,8 +15,7 @@ struct tree_search {
 static int note_tree(void *context, const char *id)
 {
     const struct tree_search *search = context;
-    AUTO_FREE char *directory = store_path(search->store, STORE_SESSIONS, id);
-    AUTO_FREE char *path = alloc_format("%s/" TREE_LINK, directory);
+    AUTO_FREE char *path = store_session_path(search->store, id, TREE_LINK);
     char target[NAME_SIZE] = {0};
     if (readlink(path, target, sizeof(target) - 1) > 0)
         json_object_set_new(search->trees, target, json_true());

@@ -69,8 +69,7 @@ size_t record_sweep(int directory, bool live)
 
 json_t *record_load(const struct store *store, const char *id, struct error *err)
 {
-    AUTO_FREE char *directory = store_path(store, STORE_SESSIONS, id);
-    AUTO_FREE char *path = alloc_format("%s/" RECORD_FILE, directory);
+    AUTO_FREE char *path = store_session_path(store, id, RECORD_FILE);
     json_t *record = load_at(AT_FDCWD, path, err);
     if (!record && errno == ENOENT)
         error_set(err, "there is no suspended session '%s'; see `carrel ls`", id);

@@ -129,8 +129,8 @@ static int refuse_for_diff(void *context, const char *name)
 static int refuse_for_record(void *context, const char *id, const json_t *record)
 {
     const struct user_search *search = context;
-    AUTO_FREE char *directory = store_path(search->store, STORE_SESSIONS, id);
-    AUTO_FREE char *path = alloc_format("%s/%s", directory, json_text_at(record, "memory", ""));
+    AUTO_FREE char *path =
+        store_session_path(search->store, id, json_text_at(record, "memory", ""));
     if (lies_over(path, search->template))
         return error_set(search->err, "it is in use by the suspended session '%s'", id);
     return 0;

@@ -49,6 +49,12 @@ char *store_path(const struct store *store, const char *kind, const char *name)
                         name ? name : "");
 }
 
+char *store_session_path(const struct store *store, const char *id, const char *file)
+{
+    AUTO_FREE char *directory = store_path(store, STORE_SESSIONS, id);
+    return alloc_format("%s/%s", directory, file);
+}
+
 int store_directory(const struct store *store, const char *kind, struct error *err)
 {
     AUTO_FREE char *path = store_path(store, kind, NULL);

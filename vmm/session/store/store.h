@@ -27,6 +27,8 @@ struct store store_beside(const struct store *store, const char *tenant);
 
 /* The absolute path of a kind's directory, or of `name` in it (see name_check). Free it. */
 char *store_path(const struct store *store, const char *kind, const char *name);
+/* The same for a file in a session's directory. */
+char *store_session_path(const struct store *store, const char *id, const char *file);
 /* Opens a kind's directory, making it if need be. */
 int store_directory(const struct store *store, const char *kind, struct error *err);
 /* Calls `visit` with each name of that kind, as directory_each() does. */
