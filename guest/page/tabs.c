@@ -37,8 +37,11 @@ void tab_adopt(struct browser *browser, const char *session, const char *target)
     while (tab < browser->tabs + PAGE_MAX_TABS && tab_is_open(tab))
         tab++;
     if (tab == browser->tabs + PAGE_MAX_TABS) {
-        /* Its opener is stopped until it runs. */
-        cdp_send(browser, NULL, "Target.detachFromTarget", json_pack("{ss}", "sessionId", session));
+        /* Its opener is stopped until it runs, and neither detaching nor closing makes it run. */
+        AUTO_JSON json_t *run =
+            json_pack("{sIssss}", "id", (json_int_t)++browser->last_command, "method",
+                      "Runtime.runIfWaitingForDebugger", "sessionId", session);
+        cdp_write(browser, run);
         cdp_send(browser, NULL, "Target.closeTarget", json_pack("{ss}", "targetId", target));
         return;
     }

@@ -164,8 +164,7 @@ static enum page_status adopt_root(struct browser *browser, struct place place, 
     struct world *world = &place.frame->world;
     json_int_t node = json_integer_at(root, "backendNodeId", 0);
     AUTO_FREE char *key = alloc_format("%lld", node);
-    if (strcmp(json_text_at(root, "shadowRootType", ""), "closed") != 0 ||
-        json_object_get(world->known_roots, key))
+    if (json_object_get(world->known_roots, key))
         return PAGE_OK;
     if (json_object_size(world->known_roots) >= MAX_CLOSED_ROOTS)
         return PAGE_TOO_LONG;
@@ -175,6 +174,17 @@ static enum page_status adopt_root(struct browser *browser, struct place place, 
     if (!status)
         json_object_set_new(world->known_roots, key, json_true());
     return status;
+}
+
+static json_t *closed_roots_among(const json_t *nodes)
+{
+    json_t *roots = json_array();
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        json_t *root = json_array_get(json_object_get(json_array_get(nodes, i), "shadowRoots"), 0);
+        if (strcmp(json_text_at(root, "shadowRootType", ""), "closed") == 0)
+            json_array_append(roots, root);
+    }
+    return roots;
 }
 
 /* Listing every node is dear and few pages have a closed root, so the markup is searched first. */
@@ -197,12 +207,11 @@ static enum page_status adopt_closed_roots(struct browser *browser, struct place
     status = cdp_call(browser, place.tab, "DOM.getFlattenedDocument",
                       json_pack("{sisb}", "depth", -1, "pierce", true), &listing);
     cdp_send(browser, place.tab, "DOM.disable", NULL);
-    const json_t *nodes = json_object_get(listing, "nodes");
-    for (size_t i = 0; !status && i < json_array_size(nodes); i++) {
-        const json_t *roots = json_object_get(json_array_get(nodes, i), "shadowRoots");
-        if (roots)
-            status = adopt_root(browser, place, json_array_get(roots, 0));
-    }
+    AUTO_JSON json_t *roots = closed_roots_among(json_object_get(listing, "nodes"));
+    if (json_array_size(roots) > MAX_CLOSED_ROOTS)
+        return PAGE_TOO_LONG;
+    for (size_t i = 0; !status && i < json_array_size(roots); i++)
+        status = adopt_root(browser, place, json_array_get(roots, i));
     return status;
 }
 

@@ -104,3 +104,28 @@ Test(archive, a_link_in_the_stream_is_never_followed)
     cr_assert(scratch_holds("victim", "safe") && scratch_holds("to/file", "overwritten"));
     cr_assert(!stat("to/file", &status) && !(status.st_mode & S_ISUID));
 }
+
+Test(archive, depth_is_limited_both_ways)
+{
+    struct error err;
+    AUTO_BUFFER struct buffer path = {0};
+    AUTO_BUFFER struct buffer stream = {0};
+    for (int depth = 0; depth < ARCHIVE_MAX_DEPTH; depth++) {
+        buffer_format(&path, "d/");
+        cr_assert_eq(mkdir((char *)path.data, 0700), 0);
+    }
+    pack("d", &stream);
+    cr_assert_eq(unpack(stream.data, stream.length, "copy", &err), 0, "%s", err.text);
+
+    buffer_format(&path, "d");
+    cr_assert_eq(mkdir((char *)path.data, 0700), 0);
+    AUTO_CLOSE int fd = memfd_create("stream", MFD_CLOEXEC);
+    cr_assert_eq(archive_pack("d", fd, NULL, &err), -1);
+    cr_assert_not_null(strstr(err.text, "deep"), "%s", err.text);
+
+    buffer_free(&stream);
+    for (int depth = 0; depth <= ARCHIVE_MAX_DEPTH; depth++)
+        put_entry(&stream, DIRECTORY_ENTRY, "d", NULL);
+    cr_assert_eq(unpack(stream.data, stream.length, "deeper", &err), -1);
+    cr_assert_str_eq(err.text, "the copy is malformed");
+}
