@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
@@ -122,10 +121,7 @@ static int become_supervisor(struct tree *tree, struct error *err)
         return error_errno(err, "cannot become the supervisor");
     tree->signal_watch = watch_new(tree->loop, tree->signals, EPOLLIN, on_signal, tree);
 
-    /* Each session takes about ten descriptors. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < files.rlim_max)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    fd_raise_limit(); /* each session takes about ten descriptors */
     return 0;
 }
 

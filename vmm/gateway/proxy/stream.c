@@ -103,11 +103,6 @@ bool stream_is_full(const struct stream *stream)
     return stream->output.length >= STREAM_WINDOW;
 }
 
-bool stream_is_spent(const struct stream *stream)
-{
-    return stream->ended && stream->input.length == 0;
-}
-
 static void shut_if_drained(struct stream *stream)
 {
     if (stream->finished && stream->output.length == 0)

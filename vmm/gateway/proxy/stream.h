@@ -46,8 +46,6 @@ void stream_write_buffer(struct stream *stream, struct buffer *bytes);
 void stream_write_body(struct stream *stream, const struct http_head *head, struct buffer *piece,
                        bool last);
 bool stream_is_full(const struct stream *stream);
-/* Whether it has ended, and all of its input has been consumed. */
-bool stream_is_spent(const struct stream *stream);
 /* Tells the peer, after all that is queued, that nothing more follows. */
 void stream_finish(struct stream *stream);
 

@@ -10,7 +10,8 @@ enum {
     MAX_DECODINGS = 4
 };
 
-int percent_decode_one(const char *text, size_t length)
+/* The byte that "%XX" at `text` stands for, or -1. Reads no further than `length`. */
+static int percent_decode_one(const char *text, size_t length)
 {
     if (length < 3 || text[0] != '%' || !isxdigit((unsigned char)text[1]) ||
         !isxdigit((unsigned char)text[2]))

@@ -3,8 +3,6 @@
 
 #include "base/common.h"
 
-/* The byte that "%XX" at `text` stands for, or -1. Reads no further than `length`. */
-int percent_decode_one(const char *text, size_t length);
 /* Decodes every escape in place, once, and returns the new length. */
 size_t percent_decode(char *text, size_t length);
 /* Whether a URL never needs to escape `byte` (RFC 3986). */
