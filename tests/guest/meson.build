@@ -6,3 +6,8 @@ suites += {'page': {
 
 executable('plain-init', 'plain_init.c', '../../guest/init/account.c', '../../guest/init/jobs.c',
   '../../guest/init/launch.c', dependencies: protocol)
+
+suites += {'wake': {
+  'sources': files('test_wake.c', '../../guest/init/wake.c'),
+  'dependencies': [base, declare_dependency(link_args: '-Wl,--wrap=ioctl,--wrap=clock_settime')],
+}}

@@ -182,6 +182,16 @@ def test_a_helper_killed_at_any_request_loses_nothing(fleet):
         session.command("resume")
 
 
+def test_a_failed_upload_leaves_the_stores_last_version_whole(fleet):
+    fleet.start(fleet.a).stop()
+    session = fleet.start(fleet.a)
+    fleet.relay.spoil("down", "PUT", "/manifest")
+    session.command("suspend", status=1)
+    fleet.relay.mend()
+    fleet.start(fleet.b, "--take-over")
+    assert events(fleet.b).count("suspend") == 1
+
+
 def test_a_write_whose_answer_is_lost_still_counts(fleet):
     session = fleet.start(fleet.a)
     fleet.relay.spoil("lose answer", "PUT", "/head")
