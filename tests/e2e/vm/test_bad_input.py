@@ -44,12 +44,11 @@ def cut_off(assets, name, length):
         (assets / name).write_bytes(whole.read(length))
 
 
-@pytest.mark.parametrize("name", ["vmlinux", "images/base.erofs"])
-def test_a_missing_kernel_or_image_points_to_setup(carrel, assets, name):
+@pytest.mark.parametrize("name, fix", [("vmlinux", "carrel kernel fetch"),
+                                       ("images/base.erofs", "carrel image build base")])
+def test_a_missing_kernel_or_image_is_refused_with_the_fix(carrel, assets, name, fix):
     (assets / name).unlink()
-    line = refusal(carrel, "--image", "base")
-    assert ("kernel" if name == "vmlinux" else "base") in line
-    assert "tools/setup" in line
+    assert fix in refusal(carrel, "--image", "base")
 
 
 @pytest.mark.parametrize("length", [0, 40, 3 << 20])
