@@ -16,7 +16,7 @@ PROGRAM = Path("/usr/bin/qemu-system-x86_64")
 FIRMWARE = Path("/usr/share/qemu/qboot.rom")
 MACHINE = "microvm,acpi=off,pit=off,pic=off,rtc=off,x-option-roms=off,memory-backend=ram"
 KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 reboot=t tsc=reliable no_timer_check "
-                  "swiotlb=noforce virtio_net.napi_tx=0")
+                  "noreplace-smp rcupdate.rcu_expedited=1 swiotlb=noforce virtio_net.napi_tx=0")
 HOST_ADDRESS = "10.0.2.2"  # where user networking puts the host's loopback
 MONITOR_FD, STATE_FD = 3, 4
 MONITOR = ["-chardev", f"socket,id=qmp,fd={MONITOR_FD}", "-mon", "chardev=qmp,mode=control"]

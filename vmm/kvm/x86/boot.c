@@ -23,6 +23,10 @@ static const char command_line[] =
     "tsc=reliable "
     /* The devices reach all of memory, so 64 MiB of bounce buffers would lie unused. */
     "swiotlb=noforce "
+    /* With one vCPU, Linux would patch out thousands of LOCK prefixes, one by one. */
+    "noreplace-smp "
+    /* Mounting and making namespaces would each wait out several timer ticks. */
+    "rcupdate.rcu_expedited=1 "
     /* Compacting ahead of need wakes an idle guest twice a second, and moves shared pages. */
     "sysctl.vm.compaction_proactiveness=0 "
     /* No interrupt for each frame sent, which in a download is each ACK. */
