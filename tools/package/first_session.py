@@ -91,6 +91,8 @@ def main(prefix: Path) -> int:
         has_template = json.loads(ask("snapshot", "ls", "--json"))
         for command, shown in task if has_template else template + task:
             terminal.type(command, shown)
+        if terminal.differences:
+            print("THE SHOP'S LOGS:", ask("audit", "shop", "--tree"), ask("logs", "shop"), sep="\n")
     return 1 if terminal.differences else 0
 
 
