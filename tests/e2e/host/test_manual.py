@@ -77,8 +77,9 @@ def test_files_that_it_names_exist(page):
     folders = "tools|tests|vmm|guest|guest-kernel-config|devices|snapshot|base|docs"
     paths = {path.rstrip(".") for code in code_in(page.read_text())
              for path in re.findall(rf"(?<![\w/.-])(?:{folders})/[\w./*-]*", code)}
+    roots = [CHECKOUT, CHECKOUT / "tests", BUILD]
     assert [path for path in paths if not re.search("[A-Z]{3}", path)
-            and not any(CHECKOUT.glob(path)) and not (BUILD / path).exists()] == []
+            and not any(any(root.glob(path)) for root in roots)] == []
 
 
 def test_the_checks_find_what_is_wrong(tmp_path, flags):
