@@ -4,11 +4,15 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "tools/cli/client.h"
 #include "tools/cli/guest_command.h"
 #include "vmm/session/terminal.h"
 #include "vmm/session/tree.h"
+
+#define INSIST_COUNT 3
+#define INSIST_GAP_NS NS_PER_SECOND
 
 /* Were the supervisor to read a terminal, it would go on taking keys while we are stopped. */
 struct keyboard {
@@ -50,16 +54,29 @@ struct relay {
     struct keyboard keyboard;
     int signals;
     int resizes; /* -1 unless the command is on a terminal */
+    unsigned interrupts;
+    uint64_t interrupted_at_ns;
 };
 
+/* The way out when the guest has hung, or the command will not end. */
+static bool user_insists(struct relay *relay)
+{
+    uint64_t now = clock_monotonic_ns();
+    relay->interrupts = now - relay->interrupted_at_ns < INSIST_GAP_NS ? relay->interrupts + 1 : 1;
+    relay->interrupted_at_ns = now;
+    return relay->interrupts == INSIST_COUNT;
+}
+
 /* A shell on a terminal ignores SIGTERM, and its keys cannot end us, so there these two do. */
-static int pass_signal(const struct relay *relay, struct error *err)
+static int pass_signal(struct relay *relay, struct error *err)
 {
     struct signalfd_siginfo info;
     if (read(relay->signals, &info, sizeof(info)) != sizeof(info))
         return 0;
     int number = (int)info.ssi_signo;
     if (relay->resizes >= 0 && (number == SIGTERM || number == SIGHUP))
+        return 128 + number;
+    if ((number == SIGINT || number == SIGTERM) && user_insists(relay))
         return 128 + number;
     return client_notify(relay->client, "exec.signal", json_pack("{si}", "signal", number), err);
 }

@@ -229,6 +229,28 @@ def test_a_timeout_holds_when_the_guest_has_hung(carrel):
     assert timed_out.error.endswith("timed out")
 
 
+def test_interrupting_again_and_again_ends_an_exec_into_a_hung_guest(carrel):
+    session = carrel.boot()
+    facts = session.inspect()
+    os.kill(facts["vmm_pid"], signal.SIGSTOP)
+    before = descriptor_count(facts["pid"])
+    stuck = carrel.spawn("exec", session, "--", "true")
+    wait_until(lambda: descriptor_count(facts["pid"]) > before + 1, "it has passed its streams")
+    wait_until(lambda: stuck.send_signal(signal.SIGINT) or stuck.poll() is not None, "it gives up")
+    assert stuck.returncode == 128 + signal.SIGINT
+
+
+def test_a_gateway_that_hangs_as_it_starts_is_named(carrel):
+    gateway = carrel.programs / "carrel-gateway"
+    gateway.unlink()
+    gateway.write_text("#!/bin/sh\nexec /bin/sleep 600\n")
+    gateway.chmod(0o755)
+    spec = carrel.write_spec({"egress": [{"host": "shop.example", "methods": ["GET"]}]})
+    refused = carrel("run", "--spec", spec, "--memory", "64M", "--detach", status=125)
+    assert refused.error.endswith("carrel-gateway did not start in time")
+    assert carrel("ls", "--json").json() == []
+
+
 def test_destroy_ends_a_session_that_is_stuck_on_its_way_to_being_suspended(carrel):
     session = carrel.boot("--on-exit", "suspend")
     os.kill(session.inspect()["vmm_pid"], signal.SIGSTOP)

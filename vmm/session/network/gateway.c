@@ -9,10 +9,13 @@
 #include "vmm/session/network/state.h"
 #include "vmm/session/notes.h"
 
+#define GATEWAY_START_MS 15000
+
 struct gateway {
     struct tree *tree;
     struct child *child;
     struct channel *channel;
+    struct timer *start_deadline;
     /* Its last words and its exit can be seen in either order. */
     bool closed, exited;
     struct error cause; /* empty until one is known */
@@ -68,6 +71,7 @@ static void on_message(void *context, struct message *message)
     struct tree *tree = gateway->tree;
     switch (message->type) {
     case GATEWAY_READY:
+        timer_stop(gateway->start_deadline);
         take_ca(tree, message);
         break;
     case GATEWAY_FAILED:
@@ -122,6 +126,13 @@ static void on_exited(void *context, int status)
     mourn(gateway);
 }
 
+static void on_slow_start(void *context)
+{
+    struct gateway *gateway = context;
+    error_set(&gateway->cause, "carrel-gateway did not start in time");
+    child_kill(gateway->child);
+}
+
 static void send_start(struct tree *tree, const struct gateway_start *start)
 {
     const struct network_tree *network = tree->network;
@@ -155,6 +166,8 @@ int gateway_need(struct tree *tree, struct error *err)
         return -1;
     }
     gateway->channel = channel_new(tree->loop, fd, GATEWAY_MAX_MESSAGE, &ops, gateway);
+    gateway->start_deadline = timer_new(tree->loop, on_slow_start, gateway);
+    timer_start(gateway->start_deadline, clock_scaled(GATEWAY_START_MS));
     tree->network->gateway = gateway;
     send_start(tree, &start);
     return 0;
@@ -166,6 +179,7 @@ void gateway_stop(struct tree *tree)
     if (!gateway)
         return;
     tree->network->gateway = NULL;
+    timer_free(gateway->start_deadline);
     channel_free(gateway->channel);
     child_release(gateway->child);
     free(gateway);
