@@ -5,11 +5,13 @@ from functools import partial
 
 from support.common import Failure
 
-from . import qemu
+from . import qemu, web
 from .carrel import Control, base
 from .host import MIB
 from .meters import Reading, clock, since
 from .rig import Rig
+
+GATEWAY_ADDRESS = "10.0.3.1"  # what a guest gets for every name that it may reach
 
 
 def timed(run: Callable[..., str], command: list[str], expected: str) -> Reading:
@@ -40,15 +42,17 @@ def blk(rig: Rig) -> None:
 
 
 def net(rig: Rig) -> None:
+    """Each curl is told the address, since only Carrel's guest has a resolver that knows it."""
     size = 1 if rig.quick else 8
 
-    def download(run: Callable[..., str], origin: str) -> Reading:
+    def download(run: Callable[..., str], address: str) -> Reading:
         return timed(run, ["curl", "-sSf", "-o", "/dev/null", "-w", r"%{size_download}\n",
-                           f"{origin}/zeros/{size}"], f"{size * MIB}\n")
+                           "--resolve", f"{web.HOST}:{rig.site.port}:{address}",
+                           f"{rig.site.origin}/zeros/{size}"], f"{size * MIB}\n")
 
     session, _ = rig.carrel.start(*base(), "--spec", rig.site.spec)
     with rig.qemu.booted() as guest:
         rig.take_turns({
-            "net.carrel": partial(download, Control(rig.carrel, session).run, rig.site.origin),
-            "net.qemu": partial(download, guest.run, f"http://{qemu.HOST_ADDRESS}:{rig.site.port}"),
-        }, runs=5)
+            "net.carrel": partial(download, Control(rig.carrel, session).run, GATEWAY_ADDRESS),
+            "net.qemu": partial(download, guest.run, qemu.HOST_ADDRESS),
+        }, runs=11)

@@ -70,7 +70,8 @@ class SnapshotFile:
 
     def working_set(self):
         """Each run's first page, count, whether it is written, and stage."""
-        return list(struct.iter_unpack("<IIHH", self.read(self.pages_at + self.memory_size, 1 << 20)))
+        runs = self.read(self.pages_at + self.memory_size, 1 << 20)
+        return list(struct.iter_unpack("<IIHH", runs))
 
     def rewrite_section(self, name, change):
         """Lets change(bytearray) alter the fields of a state section, and mends the checksums."""
