@@ -3,6 +3,7 @@
 #include <math.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -132,4 +133,49 @@ Test(ledger, damage_is_never_a_fresh_budget)
     cr_assert(!pay(&ledger, 1));
     cr_assert_eq(ledger_read(&ledger, &balance, &err), -1);
     cr_assert_str_eq(err.text, "budget ledger 'ledgers/tree': it is cut off");
+}
+
+/* Returns the limit that was in force. */
+static rlim_t limit_file_size(rlim_t size)
+{
+    struct rlimit before;
+    signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &before);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){size, before.rlim_max});
+    return before.rlim_cur;
+}
+
+Test(ledger, a_debit_that_cannot_be_written_pays_for_nothing)
+{
+    /* First with no file yet, and then with one. */
+    for (uint64_t spent = 0; spent < 2; spent++) {
+        struct error err;
+        bool paid[] = {true, true};
+        rlim_t usual = limit_file_size(0);
+        int result = ledger_debit(&ledger, (uint64_t[]){1, 2}, paid, COUNT_OF(paid), &err);
+        limit_file_size(usual);
+        cr_assert(result == -1 && !paid[0] && !paid[1]);
+        cr_assert_str_eq(err.text, "budget ledger 'ledgers/tree': cannot write: File too large");
+        cr_assert_eq(balance_of(&ledger).spent, spent);
+        cr_assert(pay(&ledger, 1));
+    }
+}
+
+Test(ledger, a_link_in_its_place_is_not_followed)
+{
+    struct error err;
+    const struct ledger link = {"link", 100};
+    cr_assert(pay(&ledger, 1) && symlink(ledger.path, link.path) == 0);
+    cr_assert_eq(ledger_add(&link, 5, &err), -1);
+    cr_assert_not_null(strstr(err.text, "budget ledger 'link': cannot open"));
+    cr_assert_eq(balance_of(&ledger).total, 100);
+}
+
+Test(ledger, an_open_file_tells_what_was_spent)
+{
+    const struct ledger large = {ledger.path, ledger_units(8)};
+    cr_assert(pay(&large, ledger_units(2.5)));
+    AUTO_CLOSE int fd = open(large.path, O_RDONLY | O_CLOEXEC);
+    cr_assert_eq(ledger_bits(ledger_spent_in(fd)), 2.5);
+    cr_assert_eq(ledger_spent_in(-1), 0);
 }
