@@ -65,7 +65,7 @@ def progress(doing: str, total: int = 0, quiet: bool = False) -> Iterator[Progre
         if quiet and not finished.wait(QUIET_SECONDS):
             say(state.doing)
         while not finished.wait(LINE_SECONDS):
-            say(f"  still at it: {state.amount()}")
+            say(f"  still {state.doing}: {state.amount()}")
 
     if not terminal and not quiet:
         say(state.doing)

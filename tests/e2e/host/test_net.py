@@ -132,6 +132,9 @@ def test_random_frames_leave_it_working_and_confined(net):
         net.frames.send(frame[:generator.choice([len(frame), generator.randrange(len(frame))])])
         if generator.randrange(30) == 0:
             net.frames.send(bytes(70000))
+        # It waits for a supervisor or a gateway that does not read.
+        for end in select.select([net.channel, net.link], [], [], 0)[0]:
+            end.recv(70000)
     net.frames.send(dns_frame(b"last.cdn.test"))
     while b"\x04last\x03cdn" not in net.frames.recv(70000):
         pass

@@ -52,7 +52,8 @@ def test_a_script_prints_plain_lines_to_a_log(monkeypatch, capsys):
         shown.add()
         time.sleep(0.1)
     lines = capsys.readouterr().err.splitlines()
-    assert lines[0].endswith(": making ?[2J") and re.search(r"still at it: 25%, \d+ s$", lines[-1])
+    assert lines[0].endswith(": making ?[2J")
+    assert re.search(r"still making \?\[2J: 25%, \d+ s$", lines[-1])
 
 
 def test_a_script_draws_a_bar_on_a_terminal(monkeypatch):
