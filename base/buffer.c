@@ -85,3 +85,25 @@ ssize_t buffer_write(struct buffer *buffer, int fd)
         buffer_consume(buffer, (size_t)put);
     return put;
 }
+
+char *buffer_text(struct buffer *buffer)
+{
+    *buffer_reserve(buffer, 1) = '\0';
+    return (char *)buffer->data;
+}
+
+bool buffer_equals(const struct buffer *buffer, const char *text)
+{
+    return buffer->length == strlen(text) &&
+           (buffer->length == 0 || memcmp(buffer->data, text, buffer->length) == 0);
+}
+
+void buffer_replace(struct buffer *buffer, size_t offset, size_t length, const char *with)
+{
+    struct buffer changed = {0};
+    buffer_append(&changed, buffer->data, offset);
+    buffer_append(&changed, with, strlen(with));
+    buffer_append(&changed, buffer->data + offset + length, buffer->length - offset - length);
+    buffer_free(buffer);
+    *buffer = changed;
+}

@@ -21,6 +21,13 @@ void buffer_consume(struct buffer *buffer, size_t length);
 /* Leaves it empty and usable. */
 void buffer_free(struct buffer *buffer);
 
+/* The contents as a C string, until the buffer next changes. */
+char *buffer_text(struct buffer *buffer);
+/* Whether the contents are exactly `text`. */
+bool buffer_equals(const struct buffer *buffer, const char *text);
+/* Puts `with` in place of `length` bytes at `offset`. */
+void buffer_replace(struct buffer *buffer, size_t offset, size_t length, const char *with);
+
 /* One read(2) of at most `most` bytes onto the end, or one write(2) from the start. */
 ssize_t buffer_read(struct buffer *buffer, int fd, size_t most);
 ssize_t buffer_write(struct buffer *buffer, int fd);

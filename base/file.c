@@ -1,15 +1,10 @@
 #include "base/file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-
-#include "base/alloc.h"
 
 int fd_write_all(int fd, const void *data, size_t length)
 {
@@ -133,81 +128,4 @@ int file_write(int directory, const char *name, const void *data, size_t length,
 int file_create(int directory, const char *name, const void *data, size_t length, struct error *err)
 {
     return write_whole(directory, name, data, length, false, err);
-}
-
-int directory_make(int parent, const char *path, struct error *err)
-{
-    return directory_make_with_mode(parent, path, 0700, err);
-}
-
-int directory_make_with_mode(int parent, const char *path, mode_t mode, struct error *err)
-{
-    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT) {
-        AUTO_FREE char *prefix = alloc_format("%s/", path);
-        for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-            *slash = '\0';
-            if (mkdirat(parent, prefix, mode) && errno != EEXIST)
-                return error_errno(err, "cannot make the directory '%s'", prefix);
-            *slash = '/';
-        }
-        fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    }
-    return fd < 0 ? error_errno(err, "cannot open the directory '%s'", path) : fd;
-}
-
-static int is_real_entry(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
-int directory_each(int parent, const char *path, int (*visit)(void *context, const char *name),
-                   void *context)
-{
-    struct dirent **entries = NULL;
-    int count = scandirat(parent, path, &entries, is_real_entry, versionsort);
-    int result = 0;
-    for (int i = 0; i < count; i++) {
-        if (result == 0)
-            result = visit(context, entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
-    return result;
-}
-
-struct removal {
-    int directory;
-    struct error *err;
-};
-
-static int remove_entry(void *context, const char *name)
-{
-    struct removal *removal = context;
-    return tree_remove(removal->directory, name, removal->err);
-}
-
-int tree_remove(int parent, const char *path, struct error *err)
-{
-    if (unlinkat(parent, path, 0) == 0 || errno == ENOENT)
-        return 0;
-    if (errno != EISDIR)
-        return error_errno(err, "cannot remove '%s'", path);
-    AUTO_CLOSE int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd >= 0 && directory_each(fd, ".", remove_entry, &(struct removal){fd, err}))
-        return -1;
-    if (unlinkat(parent, path, AT_REMOVEDIR) && errno != ENOENT)
-        return error_errno(err, "cannot remove '%s'", path);
-    return 0;
-}
-
-int random_fill(void *out, size_t length, struct error *err)
-{
-    for (size_t done = 0; done < length;) {
-        ssize_t got = TEMP_FAILURE_RETRY(getrandom((char *)out + done, length - done, 0));
-        if (got < 0)
-            return error_errno(err, "cannot get random bytes");
-        done += (size_t)got;
-    }
-    return 0;
 }

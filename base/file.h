@@ -29,16 +29,3 @@ int file_write(int directory, const char *name, const void *data, size_t length,
 /* The same, but a name in use is EEXIST. */
 int file_create(int directory, const char *name, const void *data, size_t length,
                 struct error *err);
-
-/* Opens a directory, first making it and its parents (mode 0700) if need be. */
-int directory_make(int parent, const char *path, struct error *err);
-int directory_make_with_mode(int parent, const char *path, mode_t mode, struct error *err);
-/* Calls `visit` for each entry in name order until one returns non-zero, which is then returned. A
- * directory that is not there is empty. */
-int directory_each(int parent, const char *path, int (*visit)(void *context, const char *name),
-                   void *context);
-/* Removes a file or a tree, following no link. One that is not there is no error. */
-int tree_remove(int parent, const char *path, struct error *err);
-
-/* From the kernel's generator. */
-int random_fill(void *out, size_t length, struct error *err);

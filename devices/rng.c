@@ -1,5 +1,5 @@
 /* virtio-rng: random bytes from the host's kernel. */
-#include "base/file.h"
+#include "base/random.h"
 #include "devices/virtio.h"
 
 #define MAX_REQUEST 4096

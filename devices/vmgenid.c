@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/file.h"
+#include "base/random.h"
 
 int vmgenid_init(struct vmgenid *vmgenid, const struct guest_memory *memory, uint64_t address,
                  struct error *err)

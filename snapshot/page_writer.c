@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/random.h"
 
 enum {
     BATCH_ENTRIES = 1024,

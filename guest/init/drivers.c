@@ -8,7 +8,8 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/buffer.h"
+#include "base/directory.h"
 #include "vmm/protocol/guest_drivers.h"
 
 #define SYSFS "/.sys"

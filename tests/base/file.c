@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/directory.h"
 #include "base/socket.h"
 #include "tests/base/scratch.h"
 

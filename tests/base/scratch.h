@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/directory.h"
 #include "base/file.h"
 
 static inline void scratch_enter(void)

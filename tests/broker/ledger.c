@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "base/directory.h"
 #include "base/file.h"
 #include "vmm/broker/ledger.h"
 

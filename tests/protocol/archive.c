@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/directory.h"
 #include "tests/base/scratch.h"
 #include "vmm/protocol/archive.h"
 

@@ -1,4 +1,5 @@
 #include "vmm/session/store/claim.h"
+#include "base/directory.h"
 #include "tests/base/scratch.h"
 #include "vmm/session/store/collect.h"
 

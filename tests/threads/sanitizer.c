@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "tests/base/wrap.h"
 

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/directory.h"
 #include "base/install.h"
 #include "base/process.h"
 #include "tools/cli/client.h"

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/confine.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/install.h"
 #include "tools/cli/cli.h"

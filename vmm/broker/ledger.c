@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/directory.h"
 #include "base/file.h"
 
 #define MAGIC 0x3147444c4c525243ULL /* "CRRLLDG1" */

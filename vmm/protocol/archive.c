@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/directory.h"
 #include "base/file.h"
 
 enum entry_kind {

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/random.h"
 #include "base/text.h"
 
 int name_check(const char *what, const char *name, struct error *err)

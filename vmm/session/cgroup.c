@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "vmm/protocol/fields.h"
 

@@ -42,8 +42,7 @@ static json_t *describe(const struct fork_batch *batch)
     json_t *sockets = json_array();
     for (size_t i = 0; i < batch->count; i++) {
         const struct session *fork = batch->forks[i];
-        AUTO_FREE char *directory = store_path(&fork->tree->store, STORE_SESSIONS, fork->id);
-        AUTO_FREE char *path = alloc_format("%s/" AGENT_SOCKET, directory);
+        AUTO_FREE char *path = store_session_path(&fork->tree->store, fork->id, AGENT_SOCKET);
         json_array_append_new(ids, json_string(fork->id));
         json_array_append_new(sockets, json_from_bytes(path, strlen(path)));
     }

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/random.h"
 #include "vmm/protocol/guest_messages.h"
 #include "vmm/session/core.h"
 #include "vmm/session/vm.h"

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/channel.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/install.h"
 #include "base/process.h"

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "vmm/session/core.h"
 #include "vmm/session/events.h"
 #include "vmm/session/notes.h"

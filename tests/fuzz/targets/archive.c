@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/directory.h"
 #include "tests/fuzz/fuzz.h"
 #include "vmm/protocol/archive.h"
 

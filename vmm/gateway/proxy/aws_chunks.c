@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "vmm/gateway/proxy/encoding.h"
 
 #define CHUNK_SIGNATURE ";chunk-signature="
 #define TRAILER_SIGNATURE "x-amz-trailer-signature:"

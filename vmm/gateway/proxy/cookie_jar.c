@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "vmm/gateway/proxy/swap.h"
 #include "vmm/protocol/egress/paths.h"

@@ -10,10 +10,3 @@ bool base64_decode(struct buffer *out, const char *text);
 void percent_encode(struct buffer *out, const char *text, size_t length, const char *keep);
 /* Decodes a name or value of a query or form, where '+' is a space. */
 void form_decode(struct buffer *out, const char *text, size_t length);
-
-/* The contents as a C string, until the buffer next changes. */
-char *buffer_text(struct buffer *buffer);
-/* Whether the contents are exactly `text`. */
-bool buffer_equals(const struct buffer *buffer, const char *text);
-/* Puts `with` in place of `length` bytes at `offset`. */
-void buffer_replace(struct buffer *buffer, size_t offset, size_t length, const char *with);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "vmm/gateway/proxy/encoding.h"
 
 enum {
     SKIP_BODY = 1 /* from on_headers_complete */

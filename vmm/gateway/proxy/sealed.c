@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 
 #include "base/file.h"
+#include "base/random.h"
 
 enum {
     NONCE_SIZE = 12,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "vmm/session/cdp/listener.h"
 #include "vmm/session/cdp/visitor.h"

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/directory.h"
 
 static bool is_still_there(int sessions, const char *id, int directory)
 {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/directory.h"
 #include "base/file.h"
 
 #define STORED "stored" /* in place of a memory file's name */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/directory.h"
 #include "base/install.h"
 
 static char *find_home(void)

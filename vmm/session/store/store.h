@@ -1,6 +1,7 @@
 /* Where a tenant's state lies: $CARREL_HOME/tenants/TENANT/KIND/NAME. */
 #pragma once
 
+#include "base/directory.h"
 #include "base/error.h"
 #include "vmm/protocol/names.h"
 

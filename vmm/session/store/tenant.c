@@ -6,7 +6,9 @@
 #include <sys/file.h>
 
 #include "base/alloc.h"
+#include "base/directory.h"
 #include "base/file.h"
+#include "base/random.h"
 #include "vmm/protocol/ceiling.h"
 #include "vmm/protocol/document.h"
 #include "vmm/protocol/fields.h"

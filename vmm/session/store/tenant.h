@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "base/directory.h"
 #include "vmm/protocol/json.h"
 #include "vmm/session/store/store.h"
 

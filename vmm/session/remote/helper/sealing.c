@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/random.h"
 
 #define MAGIC "CARRELS1"
 #define PIECE_SIZE MIB
