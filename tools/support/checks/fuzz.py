@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,6 +23,7 @@ KEPT_BYTES = 64 * 1024  # for each target, before compression
 FOUND = builds.LIBFUZZER.folder / "corpus"
 LONGEST_INPUT = 8192
 REPLAY_SECONDS = 300
+SAYING = threading.Lock()  # targets end together, and their lines must not mix
 
 
 def targets(wanted: list[str]) -> list[str]:
@@ -96,8 +98,9 @@ def fuzz_target(target: str, seconds: int) -> Tally:
     output = log.read_text(errors="replace")
     runs = re.findall(r"number_of_executed_units: (\d+)", output) or ["0"]
     edges = re.findall(r" cov: (\d+)", output) or ["0"]
-    say(f"{target}: {runs[-1]} inputs, {edges[-1]} edges, {time.monotonic() - start:.0f} s by the "
-        f"clock, {usage.ru_utime + usage.ru_stime:.0f} s of CPU")
+    with SAYING:
+        say(f"{target}: {runs[-1]} inputs, {edges[-1]} edges, {time.monotonic() - start:.0f} s by "
+            f"the clock, {usage.ru_utime + usage.ru_stime:.0f} s of CPU")
     tally = Tally(int(child.returncode == 0))
     if child.returncode != 0:
         tally.fail(f"fuzz target {target}", f"{last_lines(output, 80)}\nThe whole log is {log}")
