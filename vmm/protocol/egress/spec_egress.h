@@ -5,8 +5,8 @@
 #include "vmm/protocol/json.h"
 
 #define EGRESS_MAX_ENTRIES 4096
-#define EGRESS_MAX_SIZE (4095 * KIB) /* as JSON; with its key, it fits one message to the gateway \
-                                      */
+/* As JSON. With its key, it fits one message to the gateway. */
+#define EGRESS_MAX_SIZE (4095 * KIB)
 #define EGRESS_MAX_CREDENTIALS 64
 #define EGRESS_MAX_CONNECTIONS 2048 /* in a whole fork tree */
 
