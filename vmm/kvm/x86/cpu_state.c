@@ -69,6 +69,18 @@ int cpu_state_read(struct cpu_state *cpu, int vcpu, struct error *err)
     return 0;
 }
 
+/* A new vCPU's DEBUGCTL is zero already, and on some AMD hosts KVM logs every write to it. */
+static int write_msrs(const struct cpu_state *cpu, int vcpu, struct error *err)
+{
+    struct kvm_msr_entry entries[COUNT_OF(cpu->msrs)];
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < cpu->msr_count; i++) {
+        if (cpu->msrs[i].index != MSR_DEBUGCTL || cpu->msrs[i].data != 0)
+            entries[count++] = cpu->msrs[i];
+    }
+    return msrs_write(vcpu, entries, count, err);
+}
+
 int cpu_state_write(const struct cpu_state *cpu, int vcpu, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -78,7 +90,7 @@ int cpu_state_write(const struct cpu_state *cpu, int vcpu, struct error *err)
             return error_errno(err, "cannot restore a vCPU's %s", parts[i].name);
     }
     /* KVM ignores the deadline until the APIC's timer is in deadline mode. */
-    return msrs_write(vcpu, cpu->msrs, cpu->msr_count, err);
+    return write_msrs(cpu, vcpu, err);
 }
 
 static void encode_regs(struct kvm_regs *regs, struct state *state)
