@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +22,7 @@ KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 mitigations=off no_timer_check t
                   "init_on_alloc=0 audit=0 nowatchdog cryptomgr.notests lsm=landlock,yama")
 BOOT_SECONDS = 300
 GRACE_SECONDS = 10
+NUDGE_SECONDS = 1
 TIMED_OUT = 124
 
 
@@ -70,7 +72,8 @@ def qemu_command(connection: Connection, root: IO[bytes], kept: IO[bytes] | None
 
 
 class Watchdog(threading.Thread):
-    """Ends a lab that does not boot, or whose command runs past its time."""
+    """Ends a lab that does not boot, or whose command runs past its time, and wakes one that has
+    stalled."""
 
     def __init__(self, qemu: "subprocess.Popen[bytes]", connection: Connection, seconds: float):
         super().__init__(daemon=True)
@@ -78,9 +81,27 @@ class Watchdog(threading.Thread):
         self.finished = threading.Event()
         self.timed_out = False
 
+    def cpu_ticks(self) -> list[str]:
+        try:
+            return Path(f"/proc/{self.qemu.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        except OSError:
+            return []
+
+    def finishes_in_time(self) -> bool:
+        """The emulated processor can miss its timer and stay halted until some other interrupt
+        comes. Signal 0 makes one, and does nothing else."""
+        start, before = time.monotonic(), self.cpu_ticks()
+        while not self.finished.wait(NUDGE_SECONDS):
+            if self.seconds and time.monotonic() - start > self.seconds:
+                return False
+            if (now := self.cpu_ticks()) == before:
+                self.connection.send_signal(0)
+            before = now
+        return True
+
     def run(self) -> None:
         if self.connection.started.wait(BOOT_SECONDS):
-            if self.finished.wait(self.seconds or None):
+            if self.finishes_in_time():
                 return
             self.timed_out = True
             self.connection.send_signal(signal.SIGTERM)
