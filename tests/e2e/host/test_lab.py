@@ -8,6 +8,8 @@ import subprocess
 from pathlib import Path
 
 from harness import CHECKOUT
+from support.lab.connection import Connection
+from support.lab.emulator import Watchdog
 
 LAB = CHECKOUT / "tools/lab"
 EMULATE = os.environ | {"CARREL_LAB_EMULATE": "1", "CARREL_LAB_KEEP": "0"}
@@ -45,3 +47,17 @@ def test_a_command_that_runs_too_long_is_ended():
                           stdin=subprocess.DEVNULL, capture_output=True, timeout=300)
     assert (done.returncode, done.stdout) == (124, b"")
     assert b"timed out after 1 s" in done.stderr
+
+
+def test_an_emulator_that_stands_still_is_sent_the_harmless_signal():
+    connection = Connection()
+    connection.started.set()
+    port = connection.far_ends[-1]
+    port.settimeout(30)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as still:
+        watchdog = Watchdog(still, connection, 0)
+        watchdog.start()
+        assert port.recv(1) == b"\0"
+        watchdog.finished.set()
+        watchdog.join()
+        assert still.poll() is None and not watchdog.timed_out
