@@ -20,6 +20,7 @@ enum {
 };
 
 extern const char on_interrupt[], trampoline[], trampoline_end[];
+void await_interrupt(void);
 void (*second_cpu_work)(void);
 
 static struct {
@@ -79,7 +80,7 @@ void cpu_set_up(void)
 
 void cpu_nap(void)
 {
-    __asm__ volatile("sti; hlt; cli" : : : "memory");
+    await_interrupt();
     msr_write(MSR_END_OF_INTERRUPT, 0);
 }
 

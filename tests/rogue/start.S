@@ -15,9 +15,20 @@ first_cpu:
         mov     $stacks + STACK_SIZE, %rsp
         call    rogue_main
 
-        .globl  on_interrupt
+        .globl  await_interrupt, on_interrupt
+await_interrupt:
+        sti
+halt:   hlt
+        cli
+        ret
+
+/* A processor takes no interrupt between STI and HLT. QEMU 7.2 forgets that when the guest exits
+ * just there, and the guest would then halt having had the interrupt that it waits for. */
 on_interrupt:
-        iretq
+        cmpq    $halt, (%rsp)
+        jne     1f
+        incq    (%rsp)
+1:      iretq
 
 /* Copied below 1 MiB, where it goes from real mode straight to long mode. */
         .code16
