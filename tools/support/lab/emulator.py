@@ -81,22 +81,14 @@ class Watchdog(threading.Thread):
         self.finished = threading.Event()
         self.timed_out = False
 
-    def cpu_ticks(self) -> list[str]:
-        try:
-            return Path(f"/proc/{self.qemu.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        except OSError:
-            return []
-
     def finishes_in_time(self) -> bool:
-        """The emulated processor can miss its timer and stay halted until some other interrupt
-        comes. Signal 0 makes one, and does nothing else."""
-        start, before = time.monotonic(), self.cpu_ticks()
+        """The emulated processor can miss its timer. It then stays halted, or stays in one guest,
+        until some other interrupt comes. Signal 0 makes one, and does nothing else."""
+        start = time.monotonic()
         while not self.finished.wait(NUDGE_SECONDS):
             if self.seconds and time.monotonic() - start > self.seconds:
                 return False
-            if (now := self.cpu_ticks()) == before:
-                self.connection.send_signal(0)
-            before = now
+            self.connection.send_signal(0)
         return True
 
     def run(self) -> None:
