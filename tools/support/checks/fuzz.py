@@ -5,6 +5,7 @@ import io
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tarfile
 import tempfile
@@ -23,6 +24,7 @@ KEPT_BYTES = 64 * 1024  # for each target, before compression
 FOUND = builds.LIBFUZZER.folder / "corpus"
 LONGEST_INPUT = 8192
 REPLAY_SECONDS = 300
+POLL_SECONDS = 0.5
 SAYING = threading.Lock()  # targets end together, and their lines must not mix
 
 
@@ -79,6 +81,22 @@ def dictionary(target: str) -> str:
     return "".join(f'"{word}"\n' for word in sorted(words))
 
 
+def processor_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def give_processor_time(child: "subprocess.Popen[bytes]", seconds: int) -> float:
+    """Returns how much it took. libFuzzer's own limit is by the clock, so on a busy machine it
+    would search less."""
+    used = 0.0
+    while child.poll() is None:
+        if (used := processor_seconds(child.pid)) >= seconds:
+            child.send_signal(signal.SIGUSR1)  # It stops after the input that it is running.
+        time.sleep(POLL_SECONDS)
+    return used
+
+
 def fuzz_target(target: str, seconds: int) -> Tally:
     """What it finds stays in FOUND, and the next run starts from there."""
     work = builds.LIBFUZZER.folder / "runs"
@@ -86,21 +104,18 @@ def fuzz_target(target: str, seconds: int) -> Tally:
     words, log = work / f"{target}.dict", work / f"{target}.log"
     words.write_text(dictionary(target))
     command: list[Word] = [
-        *libfuzzer(target), f"-max_total_time={seconds}", "-timeout=120",
-        f"-max_len={LONGEST_INPUT}", "-print_final_stats=1", "-report_slow_units=120",
-        f"-artifact_prefix={work}/{target}-", *([f"-dict={words}"] if words.read_text() else []),
-        FOUND / target]
-    start = time.monotonic()
+        *libfuzzer(target), "-timeout=120", f"-max_len={LONGEST_INPUT}", "-print_final_stats=1",
+        "-report_slow_units=120", f"-artifact_prefix={work}/{target}-",
+        *([f"-dict={words}"] if words.read_text() else []), FOUND / target]
     with open(log, "w") as file, tempfile.TemporaryDirectory() as scratch:
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file,
                                  env=environment(scratch))
-        _, child.returncode, usage = os.wait4(child.pid, 0)
+        used = give_processor_time(child, seconds)
     output = log.read_text(errors="replace")
     runs = re.findall(r"number_of_executed_units: (\d+)", output) or ["0"]
     edges = re.findall(r" cov: (\d+)", output) or ["0"]
     with SAYING:
-        say(f"{target}: {runs[-1]} inputs, {edges[-1]} edges, {time.monotonic() - start:.0f} s by "
-            f"the clock, {usage.ru_utime + usage.ru_stime:.0f} s of CPU")
+        say(f"{target}: {runs[-1]} inputs, {edges[-1]} edges, {used:.0f} s of CPU")
     tally = Tally(int(child.returncode == 0))
     if child.returncode != 0:
         tally.fail(f"fuzz target {target}", f"{last_lines(output, 80)}\nThe whole log is {log}")
@@ -132,7 +147,8 @@ def keep_corpus() -> None:
 
 def run_stage(arguments: list[str]) -> Tally:
     parser = argparse.ArgumentParser(prog="tools/test fuzz")
-    parser.add_argument("--minutes", type=float, default=10, help="for each target (default 10)")
+    parser.add_argument("--minutes", type=float, default=10,
+                        help="of processor time for each target (default 10)")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="targets at a time")
     parser.add_argument("--keep", action="store_true", help=f"then rewrite {KEPT.name}")
     parser.add_argument("target", nargs="*")
