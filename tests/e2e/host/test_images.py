@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from erofs_reader import Image
-from harness import ASSETS, Carrel
+from harness import ASSETS, Carrel, wait_until
 from harness.archives import entry, layout_of, tar
 from harness.standin import StandIn
 from harness.terminal import Terminal
@@ -119,6 +119,34 @@ def test_a_tenant_has_no_other_tenants_image_but_under_a_pools_template(carrel, 
     carrel("snapshot", "rm", "ready", "--tenant", "pool")
     assert "tenant 'member': it is in use by the snapshot 'flat'" in carrel(
         "image", "rm", "app", "--tenant", "pool", status=1).error
+
+
+def test_the_pool_goes_whole_or_not_at_all(carrel, builds):
+    def removal_is_refused(cause):
+        before = sorted((carrel.home / "tenants/pool").rglob("*"))
+        assert cause in carrel("tenant", "rm", "pool", status=1).error
+        assert sorted((carrel.home / "tenants/pool").rglob("*")) == before
+
+    carrel("tenant", "create", "member", "--sharing", "pool", "--uid", 0)
+    carrel("image", "import", "app", builds[0], "--tenant", "pool")
+    seed = boot(carrel, "app", "--tenant", "pool")
+    for name in "abc":
+        seed.command("snapshot create", name, "--flat")
+    seed.stop()
+    carrel.start("--from", "a", "--tenant", "pool").command("suspend")
+    wait_until(lambda: not carrel.processes(), "the pool has no running session")
+    for name in "abc":
+        member = carrel.start("--from", name, "--tenant", "member")
+        removal_is_refused(f"snapshot '{name}': it is in use by a running session")
+        member.command("snapshot create", f"over-{name}", "--flat")
+        member.stop()
+    cause = "image 'app': tenant 'member': it is in use by the snapshot 'over-"
+    removal_is_refused(cause)
+    carrel("image", "import", "app", builds[1], "--tenant", "pool")
+    removal_is_refused(cause)
+    carrel("tenant", "rm", "member")
+    carrel("tenant", "rm", "pool")
+    assert list(carrel.home.glob("tenants/*")) == []
 
 
 @pytest.mark.parametrize("flags, program, arguments", [

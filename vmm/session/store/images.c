@@ -21,10 +21,15 @@ struct shelf {
     json_t *images; /* by name */
 };
 
+static size_t length_of_name(const char *file)
+{
+    return strlen(file) - MIN(strlen(IMAGE_SUFFIX), strlen(file));
+}
+
 static int describe(void *context, const char *file)
 {
     const struct shelf *shelf = context;
-    size_t length = strlen(file) - MIN(strlen(IMAGE_SUFFIX), strlen(file));
+    size_t length = length_of_name(file);
     AUTO_FREE char *name = alloc_format("%.*s", (int)length, file);
     AUTO_FREE char *path = alloc_format("%s/%s", shelf->directory, file);
     struct stat status;
@@ -93,7 +98,15 @@ static int refuse_for_users(void *context, const struct store *store)
 }
 
 /* A session makes its snapshots and its record before it lets go of its pin, so none can appear
- * once we hold the lock. Nothing can run on a file that does not open, so nothing needs that. */
+ * once we hold the lock. */
+static int lock_unborrowed(const struct store *store, int image, struct user_search *search)
+{
+    if (flock(image, LOCK_EX | LOCK_NB))
+        return error_set(search->err, "it is in use by a running session");
+    return tenant_each_borrower(store, refuse_for_users, search, search->err);
+}
+
+/* Nothing can run on a file that does not open, so nothing needs that. */
 static int remove_unused(const struct store *store, const char *name, const char *file,
                          struct error *err)
 {
@@ -101,11 +114,29 @@ static int remove_unused(const struct store *store, const char *name, const char
     struct user_search search = {name, id, err};
     AUTO_FREE char *path = store_path(store, STORE_IMAGES, file);
     AUTO_CLOSE int fd = image_peek(path, id, err);
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB))
-        return error_set(err, "it is in use by a running session");
-    if (fd >= 0 && tenant_each_borrower(store, refuse_for_users, &search, err))
+    if (fd >= 0 && (lock_unborrowed(store, fd, &search) || refuse_for_users(&search, store)))
         return -1;
     return unlink(path) ? error_errno(err, "cannot remove '%s'", path) : 0;
+}
+
+static int stop_lending(void *context, const char *file)
+{
+    struct lender *lender = context;
+    size_t length = strchr(file, '@') ? strcspn(file, "@") : length_of_name(file);
+    char id[IMAGE_ID_SIZE];
+    AUTO_FREE char *name = alloc_format("%.*s", (int)length, file);
+    AUTO_FREE char *path = store_path(lender->store, STORE_IMAGES, file);
+    int fd = image_peek(path, id, lender->err);
+    buffer_append(&lender->locks, &fd, sizeof(fd));
+    if (fd >= 0 && lock_unborrowed(lender->store, fd, &(struct user_search){name, id, lender->err}))
+        return error_wrap(lender->err, "cannot remove the image '%s'", name);
+    return 0;
+}
+
+int images_stop_lending(struct lender *lender)
+{
+    AUTO_FREE char *folder = store_path(lender->store, STORE_IMAGES, NULL);
+    return directory_each(AT_FDCWD, folder, stop_lending, lender);
 }
 
 struct collection {

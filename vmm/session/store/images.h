@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "vmm/session/store/image.h"
+#include "vmm/session/store/tenant.h"
 
 #define IMAGES_SCRATCH ".making-"
 
@@ -19,6 +20,7 @@ int images_add(const struct store *store, const char *name, const char *path, st
 
 /* Refuses one that a snapshot, a suspended session or a running one needs. */
 int images_remove(const struct store *store, const char *name, struct error *err);
+int images_stop_lending(struct lender *lender);
 
 /* Removes old builds that nothing needs and what crashes left, with a line for each in `report`,
  * which may be NULL. */

@@ -147,8 +147,8 @@ static int refuse_for_users(void *context, const struct store *store)
 
 /* Only a running session makes a diff or a record, and it does so before it lets go of its pin. So
  * once we hold the template's lock, no new user can appear. */
-static int lock_unused(const struct store *store, const struct snapshot *template,
-                       struct error *err)
+static int lock_unborrowed(const struct store *store, const struct snapshot *template,
+                           struct error *err)
 {
     if (flock(template->fd, LOCK_EX | LOCK_NB))
         return error_set(err, "it is in use by a running session or command");
@@ -164,13 +164,33 @@ int snapshots_remove(const struct store *store, const char *name, struct error *
     AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
     /* Nothing can be restored from a file that does not open, so nothing needs it. */
     AUTO_CLOSE int fd = peek(&snapshot, path, err);
-    if (fd >= 0 && snapshot.header.kind == SNAPSHOT_TEMPLATE && lock_unused(store, &snapshot, err))
+    struct user_search own = {.template = &snapshot, .err = err};
+    if (fd >= 0 && snapshot.header.kind == SNAPSHOT_TEMPLATE &&
+        (lock_unborrowed(store, &snapshot, err) || refuse_for_users(&own, store)))
         return error_wrap(err, "cannot remove snapshot '%s'", name);
     if (unlink(path) == 0)
         return 0;
     if (errno == ENOENT)
         return error_set(err, "tenant '%s' has no snapshot '%s'", store->tenant, name);
     return error_errno(err, "cannot remove snapshot '%s'", name);
+}
+
+static int stop_lending(void *context, const char *name)
+{
+    struct lender *lender = context;
+    struct snapshot snapshot = {0};
+    AUTO_FREE char *path = store_path(lender->store, STORE_SNAPSHOTS, name);
+    int fd = peek(&snapshot, path, lender->err);
+    buffer_append(&lender->locks, &fd, sizeof(fd));
+    if (fd >= 0 && snapshot.header.kind == SNAPSHOT_TEMPLATE &&
+        lock_unborrowed(lender->store, &snapshot, lender->err))
+        return error_wrap(lender->err, "cannot remove snapshot '%s'", name);
+    return 0;
+}
+
+int snapshots_stop_lending(struct lender *lender)
+{
+    return store_each(lender->store, STORE_SNAPSHOTS, stop_lending, lender);
 }
 
 bool snapshots_name_taken(const struct store *store, const char *name)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "vmm/protocol/json.h"
-#include "vmm/session/store/store.h"
+#include "vmm/session/store/tenant.h"
 
 /* An object for each of its own, then for each template that it shares. A file that does not open
  * has "kind": "unusable" and an "error". */
@@ -14,6 +14,7 @@ bool snapshots_name_taken(const struct store *store, const char *name);
 
 /* Refuses a template that a diff, a suspended session or a running one needs. */
 int snapshots_remove(const struct store *store, const char *name, struct error *err);
+int snapshots_stop_lending(struct lender *lender);
 
 /* Checks every byte of the snapshot and of its template, and that its image is here. */
 int snapshots_verify(const struct store *store, const char *name, struct error *err);

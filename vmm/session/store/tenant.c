@@ -13,6 +13,7 @@
 #include "vmm/protocol/document.h"
 #include "vmm/protocol/fields.h"
 #include "vmm/session/store/claim.h"
+#include "vmm/session/store/images.h"
 #include "vmm/session/store/snapshots.h"
 
 #define SETTINGS_FILE "tenant.json"
@@ -67,6 +68,7 @@ void tenant_free(struct tenant *tenant)
 
 struct tenant_walk {
     const struct store *store;
+    bool only_others;
     int (*visit)(void *context, const struct store *other);
     void *context;
     struct error *err; /* optional */
@@ -76,7 +78,8 @@ static int visit_tenant(void *context, const char *name)
 {
     const struct tenant_walk *walk = context;
     struct error ignored;
-    if (name_check("tenant", name, &ignored))
+    if (name_check("tenant", name, &ignored) ||
+        (walk->only_others && strcmp(name, walk->store->tenant) == 0))
         return 0;
     struct store other = store_beside(walk->store, name);
     int result = walk->visit(walk->context, &other);
@@ -92,16 +95,16 @@ static int walk_tenants(struct tenant_walk walk)
 int tenant_each(const struct store *store, int (*visit)(void *context, const struct store *other),
                 void *context)
 {
-    return walk_tenants((struct tenant_walk){store, visit, context, NULL});
+    return walk_tenants((struct tenant_walk){store, false, visit, context, NULL});
 }
 
 int tenant_each_borrower(const struct store *store,
                          int (*visit)(void *context, const struct store *other), void *context,
                          struct error *err)
 {
-    return strcmp(store->tenant, POOL_TENANT) == 0
-               ? walk_tenants((struct tenant_walk){store, visit, context, err})
-               : visit(context, store);
+    if (strcmp(store->tenant, POOL_TENANT) != 0)
+        return 0;
+    return walk_tenants((struct tenant_walk){store, true, visit, context, err});
 }
 
 bool tenant_shares_pool(const struct store *store)
@@ -195,17 +198,18 @@ struct removal {
     struct error *err;
 };
 
-static int remove_snapshot(void *context, const char *name)
-{
-    const struct removal *removal = context;
-    return snapshots_remove(removal->store, name, removal->err);
-}
-
 static int remove_entry(void *context, const char *name)
 {
     const struct removal *removal = context;
     AUTO_FREE char *path = store_path(removal->store, name, NULL);
     return strcmp(name, SETTINGS_FILE) == 0 ? 0 : tree_remove(AT_FDCWD, path, removal->err);
+}
+
+static void lender_free(struct lender *lender)
+{
+    for (size_t at = 0; at < lender->locks.length; at += sizeof(int))
+        fd_close((int *)(lender->locks.data + at));
+    buffer_free(&lender->locks);
 }
 
 int tenant_remove(const struct store *store, int (*first)(const struct store *, struct error *),
@@ -217,12 +221,13 @@ int tenant_remove(const struct store *store, int (*first)(const struct store *, 
     AUTO_CLOSE int no_claims = claims_exclude(store);
     if (claims_count(no_claims) > 0)
         return error_set(err, "tenant '%s' has running sessions; stop them first", store->tenant);
+    __attribute__((cleanup(lender_free))) struct lender lender = {.store = store, .err = err};
+    if (strcmp(store->tenant, POOL_TENANT) == 0 &&
+        (snapshots_stop_lending(&lender) || images_stop_lending(&lender)))
+        return -1;
     if (first && first(store, err))
         return -1;
     struct removal removal = {store, err};
-    if (strcmp(store->tenant, POOL_TENANT) == 0 &&
-        store_each(store, STORE_SNAPSHOTS, remove_snapshot, &removal))
-        return -1;
     /* The settings go last, so that a removal that is cut short leaves no state without its
      * ceiling. */
     if (directory_each(AT_FDCWD, path, remove_entry, &removal))

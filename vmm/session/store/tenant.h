@@ -27,6 +27,14 @@ struct tenant {
     json_t *ceiling; /* or NULL */
 };
 
+/* The pool, on its way to being removed. To stop lending its templates or its images is to lock
+ * each one, or to fail if another tenant needs it. Nothing is removed. */
+struct lender {
+    const struct store *store;
+    struct buffer locks; /* descriptors, or -1 */
+    struct error *err;
+};
+
 #define AUTO_TENANT __attribute__((cleanup(tenant_free)))
 
 int tenant_load(struct tenant *tenant, const struct store *store, struct error *err);
@@ -35,16 +43,16 @@ void tenant_free(struct tenant *tenant);
 /* `key` is NULL for a new random one. With `pick_user`, it gets an id that no tenant here has. */
 int tenant_create(const struct store *store, struct tenant *tenant, const uint8_t *key,
                   bool pick_user, struct error *err);
-/* Removes all its state. Refused while it has a running session, or others depend on its templates.
- * `first` may be NULL; it runs while no session can start, and may refuse too. */
+/* Removes all its state. Refused while it has a running session, or others need its templates or
+ * images. `first` may be NULL; it runs while no session can start, and may refuse too. */
 int tenant_remove(const struct store *store, int (*first)(const struct store *, struct error *),
                   struct error *err);
 /* Calls `visit` with the store of each tenant in the same home, as directory_each() does. */
 int tenant_each(const struct store *store, int (*visit)(void *context, const struct store *other),
                 void *context);
 
-/* The same, for those that may use its templates: every tenant for the pool, else itself alone.
- * `err` is what `visit` fills, and gets the tenant's name if that is another. */
+/* The same, for the others that may use its templates and images: all for the pool, else none.
+ * `err` is what `visit` fills, and gets the tenant's name. */
 int tenant_each_borrower(const struct store *store,
                          int (*visit)(void *context, const struct store *other), void *context,
                          struct error *err);
