@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from email.message import Message
 
 from harness import BUILD, scaled, wait_until
+from harness.clock import PROGRAMS
 from harness.web import egress_entry
 
 # enum gateway_message
@@ -168,7 +169,8 @@ class Guest:
 class Gateway:
     """`events` is its audit log. `on_event(event)` says whether an event could be recorded."""
 
-    def __init__(self, folder, spec, secrets=None, state=None, key=KEY, launcher=(), pass_fds=()):
+    def __init__(self, folder, spec, secrets=None, state=None, key=KEY, launcher=(), pass_fds=(),
+                 clock=None):
         self.events, self.activity, self.promoted = [], {}, set()
         self.state = self.failure = None
         self.on_event = lambda event: True
@@ -176,15 +178,18 @@ class Gateway:
         self._numbers = itertools.count(1)
         self._sending, self._started = threading.Lock(), threading.Event()
         self.channel, theirs = socket.socketpair()
+        settings = [f"{name}={value}" for name, value in clock.env.items()] if clock else []
         with theirs:
             self.process = subprocess.Popen(
-                [*launcher, "/bin/sh", "-c", 'exec /usr/bin/env -i "$0" 3<&0 </dev/null',
-                 BUILD / "carrel-gateway"], stdin=theirs, pass_fds=pass_fds)
+                [*launcher, "/bin/sh", "-c", 'exec /usr/bin/env -i "$@" 3<&0 </dev/null', "sh",
+                 *settings, (PROGRAMS if clock else BUILD) / "carrel-gateway"],
+                stdin=theirs, pass_fds=pass_fds)
         self.ca_file = folder / f"gateway-{self.process.pid}.pem"
         background(self._listen)
         if state:
             self.send(RESTORE, data=state)
-        self.send(START, data=key + struct.pack("<I", int(scaled(1))) + json.dumps(spec).encode())
+        scale = struct.pack("<I", 1 if clock else int(scaled(1)))
+        self.send(START, data=key + scale + json.dumps(spec).encode())
         assert self._started.wait(scaled(20)), "the gateway did not answer"
         if not self.failure:
             for name, secret in (secrets or {}).items():

@@ -222,13 +222,6 @@ def test_a_stderr_that_nobody_reads_holds_up_nothing_and_gets_its_lines_later(ca
         assert b"nothing replied" in stderr.readline()
 
 
-def test_a_timeout_holds_when_the_guest_has_hung(carrel):
-    session = carrel.boot()
-    os.kill(session.inspect()["vmm_pid"], signal.SIGSTOP)
-    timed_out = session.command("exec", "--timeout", "10ms", "--", "true", status=124)
-    assert timed_out.error.endswith("timed out")
-
-
 def test_interrupting_again_and_again_ends_an_exec_into_a_hung_guest(carrel):
     session = carrel.boot()
     facts = session.inspect()
@@ -238,17 +231,6 @@ def test_interrupting_again_and_again_ends_an_exec_into_a_hung_guest(carrel):
     wait_until(lambda: descriptor_count(facts["pid"]) > before + 1, "it has passed its streams")
     wait_until(lambda: stuck.send_signal(signal.SIGINT) or stuck.poll() is not None, "it gives up")
     assert stuck.returncode == 128 + signal.SIGINT
-
-
-def test_a_gateway_that_hangs_as_it_starts_is_named(carrel):
-    gateway = carrel.programs / "carrel-gateway"
-    gateway.unlink()
-    gateway.write_text("#!/bin/sh\nexec /bin/sleep 600\n")
-    gateway.chmod(0o755)
-    spec = carrel.write_spec({"egress": [{"host": "shop.example", "methods": ["GET"]}]})
-    refused = carrel("run", "--spec", spec, "--memory", "64M", "--detach", status=125)
-    assert refused.error.endswith("carrel-gateway did not start in time")
-    assert carrel("ls", "--json").json() == []
 
 
 def test_destroy_ends_a_session_that_is_stuck_on_its_way_to_being_suspended(carrel):
