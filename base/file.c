@@ -78,7 +78,7 @@ int file_read(int directory, const char *path, size_t limit, struct buffer *out,
         return errno == EFBIG ? error_set(err, "'%s' is larger than %zu bytes", path, limit)
                               : error_errno(err, "cannot read '%s'", path);
     }
-    *buffer_reserve(out, 1) = '\0';
+    buffer_text(out);
     return 0;
 }
 

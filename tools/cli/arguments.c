@@ -34,27 +34,33 @@ json_t *cli_text(const char *word, struct error *err)
     return text;
 }
 
-static const struct flag *flag_named(const struct flag *flags, const char *name)
+/* `command` may be NULL. */
+static const struct flag *flag_named(const struct command *command, const char *name)
 {
-    while (flags && flags->name && strcmp(flags->name, name) != 0)
-        flags++;
-    return flags && flags->name ? flags : NULL;
-}
-
-static const struct flag *nearest_flag(const struct command *command, const char *name)
-{
-    const struct flag *const tables[] = {common_flags, command->flags};
-    const struct flag *nearest = flag_named(command->flags, name);
-    if (nearest)
-        return nearest;
-    nearest = common_flags;
+    const struct flag *const tables[] = {command ? command->flags : NULL, common_flags};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct flag *flag = tables[i]; flag && flag->name; flag++) {
-            if (text_distance(name, flag->name) < text_distance(name, nearest->name))
-                nearest = flag;
+            if (strcmp(flag->name, name) == 0)
+                return flag;
         }
     }
-    return nearest;
+    return NULL;
+}
+
+static int refuse_unknown_flag(const struct command *command, const char *word, struct error *err)
+{
+    const struct flag *const tables[] = {common_flags, command->flags};
+    const char *name = word + strspn(word, "-");
+    const char *nearest = common_flags->name;
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const struct flag *flag = tables[i]; flag && flag->name; flag++) {
+            if (text_distance(name, flag->name) < text_distance(name, nearest))
+                nearest = flag->name;
+        }
+    }
+    if (text_distance(name, nearest) <= 2)
+        return cli_bad_usage(err, "unknown option '%s'; did you mean --%s?", word, nearest);
+    return cli_bad_usage(err, "unknown option '%s'; see `carrel %s --help`", word, command->name);
 }
 
 /* The letters that people know from container engines, for the commands that have those flags. */
@@ -63,8 +69,7 @@ static const struct flag *flag_of_letter(const struct command *command, char let
     static const char *const names[] = {['e'] = "env", ['h'] = "help", ['i'] = "interactive",
                                         ['t'] = "tty", ['u'] = "user", ['w'] = "cwd"};
     const char *name = (uint8_t)letter < COUNT_OF(names) ? names[(uint8_t)letter] : NULL;
-    const struct flag *flag = name ? nearest_flag(command, name) : NULL;
-    return flag && strcmp(flag->name, name) == 0 ? flag : NULL;
+    return name ? flag_named(command, name) : NULL;
 }
 
 const struct flag *flag_of_word(const struct command *command, const char *word)
@@ -74,8 +79,7 @@ const struct flag *flag_of_word(const struct command *command, const char *word)
     if (word[1] != '-')
         return command ? flag_of_letter(command, word[strlen(word) - 1]) : NULL;
     AUTO_FREE char *name = alloc_format("%.*s", (int)strcspn(word + 2, "="), word + 2);
-    const struct flag *own = command ? flag_named(command->flags, name) : NULL;
-    return own ? own : flag_named(common_flags, name);
+    return flag_named(command, name);
 }
 
 /* Such as -it. Only the last may be one that takes a value. */
@@ -117,13 +121,9 @@ static int take_flag(struct invocation *call, char ***words, struct error *err)
         return take_letters(call, words, err);
     const char *equals = strchr(word, '=');
     AUTO_FREE char *name = alloc_format("%.*s", (int)strcspn(word, "="), word);
-    const struct flag *flag = nearest_flag(call->command, name + strspn(name, "-"));
-    if (name[1] != '-' || strcmp(name + 2, flag->name) != 0) {
-        if (text_distance(name + strspn(name, "-"), flag->name) <= 2)
-            return cli_bad_usage(err, "unknown option '%s'; did you mean --%s?", name, flag->name);
-        return cli_bad_usage(err, "unknown option '%s'; see `carrel %s --help`", name,
-                             call->command->name);
-    }
+    const struct flag *flag = name[1] == '-' ? flag_named(call->command, name + 2) : NULL;
+    if (!flag)
+        return refuse_unknown_flag(call->command, name, err);
     if (!flag->value && equals)
         return cli_bad_usage(err, "%s takes no value", name);
     return add_flag(call, flag, !flag->value ? "" : equals ? equals + 1 : *++*words, err);

@@ -8,6 +8,7 @@
 #include "tools/cli/guest_command.h"
 #include "vmm/protocol/ceiling.h"
 #include "vmm/protocol/fields.h"
+#include "vmm/protocol/place.h"
 #include "vmm/protocol/spec.h"
 #include "vmm/protocol/vmm_messages.h"
 #include "vmm/session/store/record.h"
@@ -101,8 +102,7 @@ static int check_for_tenant(const struct store *home, json_t *spec, const char *
 static bool is_about_a_flag(const struct invocation *call, const struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(overrides); i++) {
-        size_t length = strlen(overrides[i][1]);
-        if (flag_given(call, overrides[i][0]) && strncmp(err->text, overrides[i][1], length) == 0)
+        if (flag_given(call, overrides[i][0]) && place_is_under(err->text, overrides[i][1]))
             return true;
     }
     return false;

@@ -48,6 +48,11 @@ static struct member find_item(const struct buffer *text, size_t list, const cha
     return (struct member){0};
 }
 
+static bool starts_with_key(const char *way, const char *key, size_t length)
+{
+    return strncmp(way, key, length) == 0 && !isalnum((uint8_t)way[length]) && way[length] != '_';
+}
+
 /* A key may hold any character, so it is the longest that `way` starts with. */
 static struct member find_key(const struct buffer *text, size_t object, const char **way)
 {
@@ -57,8 +62,7 @@ static struct member find_key(const struct buffer *text, size_t object, const ch
         size_t start = at;
         AUTO_JSON json_t *key = read_value(text, &at);
         size_t length = json_string_length(key);
-        if (length > longest && strncmp(*way, json_string_value(key), length) == 0 &&
-            !isalnum((uint8_t)(*way)[length]) && (*way)[length] != '_') {
+        if (length > longest && starts_with_key(*way, json_string_value(key), length)) {
             found = (struct member){start, at};
             longest = length;
         }
@@ -107,4 +111,9 @@ struct place place_of_subject(const struct buffer *text, const char *error)
         way = skip_to_name(way);
     }
     return subject.start ? place_at(text, subject.start) : (struct place){0};
+}
+
+bool place_is_under(const char *error, const char *key)
+{
+    return starts_with_key(skip_to_name(error), key, strlen(key));
 }

@@ -11,3 +11,5 @@ struct place {
  * "trust[0]: untrusted[1]: ...", "limits.cpu: ..." and "egress[2]: unknown key 'hots'". The place
  * is that of the last key or item on that way that the text has. */
 struct place place_of_subject(const struct buffer *text, const char *error);
+/* Whether that way starts at `key`, a member of the outermost object. */
+bool place_is_under(const char *error, const char *key);

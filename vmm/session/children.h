@@ -28,6 +28,9 @@ struct child *child_adopt(struct children *children, pid_t pid, child_exited *ex
 
 /* 0 once it has exited. */
 pid_t child_pid(const struct child *child);
+/* Open it anew for each use: a descriptor that a fork inherited shows its parent's pages. It fails
+ * for NULL, as for a child that has exited. */
+int child_open_pagemap(const struct child *child, struct error *err);
 /* `exited` will be called, unless it has been. */
 void child_kill(const struct child *child);
 /* Kills it, and never calls `exited`. Accepts NULL. */

@@ -65,8 +65,7 @@ static void on_exited(void *context, UNUSED int status)
 /* As the last of the request's descriptors. The next stage has the whole deadline again. */
 static void send_pagemap(struct rehearsal *rehearsal, struct message request)
 {
-    AUTO_FREE char *path = alloc_format("/proc/%d/pagemap", child_pid(rehearsal->process));
-    AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int pagemap = child_open_pagemap(rehearsal->process, &(struct error){0});
     request.fds[request.fd_count++] = pagemap;
     timer_start(rehearsal->deadline, clock_scaled(DEADLINE_MS));
     if (pagemap < 0)

@@ -303,11 +303,9 @@ struct vm *vm_clone(struct session *session, struct channel *nursery, struct vmm
 int vm_snapshot(struct session *session, int directory, struct vmm_snapshot how, vm_done *done,
                 struct error *err)
 {
-    /* Opened anew each time: a descriptor that a fork inherited would show its parent's pages. */
-    AUTO_FREE char *path = alloc_format("/proc/%d/pagemap", vm_pid(session->vm));
-    AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int pagemap = child_open_pagemap(session->vm->process, err);
     if (pagemap < 0)
-        return error_errno(err, "cannot open carrel-vmm's %s", path);
+        return error_wrap(err, "carrel-vmm");
     fd_close(&session->draft);
     session->draft = file_draft(directory, err);
     if (session->draft < 0)

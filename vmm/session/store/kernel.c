@@ -14,11 +14,16 @@
 #define STOCK "stock/vmlinux"
 #define RELEASE_SIZE 65 /* as in struct utsname */
 
+static char *tuned_or_stock(const char *tuned)
+{
+    AUTO_FREE char *stock = access(tuned, F_OK) ? store_asset_path(STOCK) : NULL;
+    return alloc_text(stock && access(stock, F_OK) == 0 ? stock : tuned);
+}
+
 char *kernel_default_path(void)
 {
     AUTO_FREE char *tuned = store_asset_path(TUNED);
-    AUTO_FREE char *stock = store_asset_path(STOCK);
-    return alloc_text(access(tuned, F_OK) && access(stock, F_OK) == 0 ? stock : tuned);
+    return tuned_or_stock(tuned);
 }
 
 const char *kernel_advice(void)
@@ -81,12 +86,12 @@ static char *find_modules(const char *path, int kernel)
 
 int boot_files_open(struct boot_files *files, const char *path, bool has_volumes, struct error *err)
 {
-    AUTO_FREE char *kernel = path ? alloc_text(path) : kernel_default_path();
+    AUTO_FREE char *tuned = store_asset_path(TUNED);
+    AUTO_FREE char *kernel = path ? alloc_text(path) : tuned_or_stock(tuned);
     AUTO_FREE char *initramfs = install_path(INSTALL_PROGRAMS, "initramfs.cpio");
     if ((files->kernel = open_file("kernel", kernel, path ? "" : kernel_advice(), err)) < 0 ||
         (files->initramfs = open_file("initramfs", initramfs, "", err)) < 0)
         return -1;
-    AUTO_FREE char *tuned = store_asset_path(TUNED);
     if (strcmp(kernel, tuned) == 0) {
         files->description = VMM_DEVICE_TREE;
         return 0;
