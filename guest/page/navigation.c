@@ -38,11 +38,10 @@ enum page_status verb_open(struct request *request)
     const char *url = json_text_at(request->params, "url", "");
     if (!page_url_is_web(url))
         return PAGE_BAD_VALUE;
-    if (json_object_size(browser->opened_urls) > MAX_OPENED_URLS)
+    json_object_del(browser->opened_urls, url);
+    if (json_object_size(browser->opened_urls) == MAX_OPENED_URLS)
         json_object_clear(browser->opened_urls);
-    AUTO_FREE char *with_path = alloc_format("%s/", url);
     json_object_set_new(browser->opened_urls, url, json_true());
-    json_object_set_new(browser->opened_urls, with_path, json_true());
 
     AUTO_JSON json_t *result = NULL;
     enum page_status status =

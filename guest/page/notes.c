@@ -58,11 +58,20 @@ static const char *named_origin(const struct browser *browser, const char *url)
     return NULL;
 }
 
+/* The browser gives a URL with no path a slash. */
+static bool was_opened(const struct browser *browser, const char *url)
+{
+    size_t length = strlen(url);
+    return json_object_get(browser->opened_urls, url) ||
+           (length > 0 && url[length - 1] == '/' &&
+            json_object_getn(browser->opened_urls, url, length - 1));
+}
+
 /* A link or a redirect chooses the path and query, even on a trusted origin. So a URL shows only
  * when the planner wrote it. */
 void note_location(struct browser *browser, const char *url, const char *title, json_t *out)
 {
-    bool own = json_object_get(browser->opened_urls, url) || strcmp(url, "about:blank") == 0;
+    bool own = was_opened(browser, url) || strcmp(url, "about:blank") == 0;
     json_object_set_new(out, "url",
                         own ? json_pack("{ss}", "text", url) : note_describe(browser, "url", url));
     if (*title)

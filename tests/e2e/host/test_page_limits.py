@@ -142,3 +142,29 @@ def test_handles_for_titles(planner, visit):
     first = wait_until(lambda: planner.do("view").get("title"))["handle"]
     assert view_until(first + limit("MAX_NOTES") - 1) != "stale"
     assert view_until(first + limit("MAX_NOTES")) == "stale"
+
+
+def test_the_nodes_and_the_text_of_one_part(planner, visit):
+    def parts(html):
+        visit(html)
+        return planner.do("view").get("parts", 1)
+
+    count, size = limit("PART_NODES"), limit("PART_TEXT")
+    assert [parts("<button>a</button>" * n) for n in (count, count + 1)] == [1, 2]
+    full = f"<p>{'a' * 1024}</p>" * (size // 1024)
+    assert [parts(full), parts(f"{full}<p>a")] == [1, 2]
+
+
+def test_urls_that_are_remembered_as_the_planners_own():
+    def is_shown_after(numbers):
+        for number in numbers:  # No browser can load these, so it says so at once.
+            planner.do("open", None, url=f"http://[{number}")
+        planner.do("click", selector="a")
+        return planner.do("view")["url"].get("text") == f"{SITE}/"
+
+    with WebServer({"/": "<a href=/>Home</a>"}) as site, StandIn() as carrel:
+        carrel.start_page(resolver_rules(site))
+        with Planner(carrel.boot(spec={"trust": [{"origin": SITE}]})) as planner:
+            planner.do("open", url=SITE)
+            assert is_shown_after([*range(1, limit("MAX_OPENED_URLS")), 1])
+            assert not is_shown_after([0])
