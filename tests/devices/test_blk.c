@@ -83,6 +83,19 @@ Test(blk, volume_keeps_what_is_written)
     cr_assert_str_eq(sector, "kept");
 }
 
+Test(blk, request_may_be_as_large_as_is_offered_and_no_larger)
+{
+    const uint32_t most = 254 * (256 * KIB);
+    AUTO_RIG struct rig *rig = rig_new();
+    cr_assert_eq(ftruncate(rig->config.volume_fds[0], 2 * (off_t)most), 0);
+    bus_free(rig->bus);
+    rig->bus = bus_new(&rig->config, &(struct error){0});
+    bus_resume(rig->bus);
+    struct driver driver = driver_start(rig, "blk", VOLUME, DRIVER_ALL_FEATURES);
+    cr_assert_eq(request(&driver, VIRTIO_BLK_T_IN, 0, most), VIRTIO_BLK_S_OK);
+    cr_assert_eq(request(&driver, VIRTIO_BLK_T_IN, 0, most + SECTOR), VIRTIO_BLK_S_IOERR);
+}
+
 Test(blk, access_outside_the_disk_fails)
 {
     static const struct {

@@ -129,8 +129,8 @@ Test(net, malformed_frames_from_the_guest_are_dropped)
     guest_sends_plain(&driver, 0, ETH_HLEN - 1);
     guest_sends_plain(&driver, 0, FULL_FRAME + 5);
     driver_add(&driver, TX, &(struct piece){RIG_HIGH_ADDRESS, HEADER_SIZE - 1, false}, 1);
-    guest_sends_plain(&driver, 7, 61);
-    peer_expects(rig, 7, 61);
+    guest_sends_plain(&driver, 7, FULL_FRAME + 4); /* room for a VLAN tag */
+    peer_expects(rig, 7, FULL_FRAME + 4);
     cr_assert_eq(driver_used_count(&driver, TX), 7);
 }
 

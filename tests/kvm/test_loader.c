@@ -107,6 +107,23 @@ Test(loader, names_the_wrong_kind_of_file)
     expect_refusal(kernel, "not built for x86-64");
 }
 
+Test(loader, takes_32_segments_and_no_more)
+{
+    struct {
+        struct small_kernel small;
+        Elf64_Phdr segments[33];
+    } kernel = {.small = small_kernel(), .segments[31] = small_kernel().segments[0]};
+    kernel.small.header.e_phoff = sizeof(kernel.small);
+    kernel.small.header.e_phnum = 32;
+    struct ram ram = small_ram();
+    struct error err;
+    AUTO_CLOSE int fd = file_of(&kernel, sizeof(kernel));
+    cr_assert_eq(loader_load_kernel(fd, &ram.memory, &(struct loaded_kernel){0}, &err), 0);
+    ram_unmap(&ram);
+    kernel.small.header.e_phnum++;
+    expect_refusal_of(file_of(&kernel, sizeof(kernel)), "table of segments");
+}
+
 Test(loader, refuses_segments_that_lie_outside_memory_or_the_file)
 {
     struct small_kernel kernel = small_kernel();

@@ -64,14 +64,41 @@ Test(modules, one_that_is_listed_but_gone_is_named)
     cr_assert_not_null(strstr(err.text, "'fs/erofs.ko'"), "%s", err.text);
 }
 
-Test(modules, too_many_are_refused)
+static void expect_packed(void)
 {
     struct error err;
+    AUTO_CLOSE int archive = pack(false, &err);
+    cr_assert_geq(archive, 0, "%s", err.text);
+}
+
+static void expect_refusal(const char *cause)
+{
+    struct error err;
+    cr_assert_eq(pack(false, &err), -1);
+    cr_assert_not_null(strstr(err.text, cause), "%s", err.text);
+}
+
+Test(modules, too_many_are_refused)
+{
     AUTO_BUFFER struct buffer index = {0};
     buffer_format(&index, "erofs.ko:");
-    for (int i = 0; i < 128; i++)
+    for (int i = 1; i < 128; i++)
         buffer_format(&index, " %d.ko", i);
-    write_modules((char *)index.data);
-    cr_assert_eq(pack(false, &err), -1);
-    cr_assert_not_null(strstr(err.text, "more than 128 modules"), "%s", err.text);
+    write_modules(buffer_text(&index));
+    expect_packed();
+    buffer_format(&index, " last.ko");
+    scratch_write("modules.dep", buffer_text(&index));
+    scratch_write("last.ko", "");
+    expect_refusal("more than 128 modules");
+}
+
+Test(modules, files_that_are_too_large_are_refused)
+{
+    write_modules("erofs.ko:\n");
+    cr_assert_eq(truncate("modules.dep", 16 * MIB), 0);
+    expect_packed();
+    cr_assert_eq(truncate("erofs.ko", 256 * MIB), 0);
+    expect_refusal("'erofs.ko' is larger than");
+    cr_assert_eq(truncate("modules.dep", 16 * MIB + 1), 0);
+    expect_refusal("'modules.dep' is larger than");
 }

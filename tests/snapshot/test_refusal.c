@@ -136,6 +136,8 @@ Test(refusal, forged_header_with_a_right_checksum)
     FORGED(sample.diff, memory_size, SAMPLE_SIZE + 1, "whole number of pages");
     FORGED(sample.diff, note_length, UINT32_MAX, "note's length");
     FORGED(sample.diff, state_length, UINT32_MAX, "state's length");
+    FORGED(sample.diff, state_length, SNAPSHOT_MAX_STATE + 1, "state's length");
+    FORGED(sample.template, working_set_count, SNAPSHOT_MAX_RUNS + 1, "working set's length");
     FORGED(sample.diff, index_count, 17, "contradicts");
     FORGED(sample.diff, stored_pages, 4, "contradicts");
     FORGED(sample.diff, working_set_count, 1, "contradicts");

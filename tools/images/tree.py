@@ -99,7 +99,7 @@ class Tree:
     def _resolve(self, parts: list[str], make: bool = False) -> Node | None:
         """Follows links as the guest would. With `make`, the result is a directory."""
         passed, left = [self.root], parts[::-1]
-        for _ in range(MAX_STEPS):
+        for _ in range(MAX_STEPS + 1):
             if not left:
                 return passed[-1]
             name, here = left.pop(), passed[-1]

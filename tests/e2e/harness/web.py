@@ -60,6 +60,7 @@ class Response:
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def read_body(self):
         if self.headers.get("Transfer-Encoding") != "chunked":

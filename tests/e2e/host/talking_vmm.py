@@ -1,6 +1,7 @@
 #!/usr/bin/python3 -SB
 """The stand-in VMM, with a network card that looks up a name before the guest has woken, and
-another again and again once the file `talk` is beside it."""
+another again and again once the file `talk` is beside it. It looks up each name in the
+file `burst` once, and removes that."""
 
 import socket
 import time
@@ -17,6 +18,11 @@ def talk(card):
     while True:
         if Path(__file__).with_name("talk").exists():
             card.send(dns_frame(b"awake.test"))
+        if (burst := Path(__file__).with_name("burst")).exists():
+            names = burst.read_bytes().split()
+            burst.unlink()
+            for name in names:
+                card.send(dns_frame(name))
         time.sleep(0.01)
 
 

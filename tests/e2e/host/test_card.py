@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 from harness import wait_until
+from harness.clock import PROGRAMS, StoppedClock
 from harness.helpers import helpers
+from harness.limits import limit
 from harness.standin import StandIn
 
 HERE = Path(__file__).parent
@@ -34,6 +36,29 @@ def test_frames_from_before_the_wake_are_dropped_and_repeats_counted(carrel):
     records = session.command("audit", "--json").json_lines()
     assert {record["host"] for record in records if "host" in record} == {"awake.test"}
     assert records[-2]["counts"]["egress.denied"] >= 1
+
+
+def test_so_many_refusals_are_written_out_in_each_window(carrel):
+    def look_up(names):
+        goal = blocked(session) + len(names)
+        (carrel.programs / "names").write_text(" ".join(names))
+        (carrel.programs / "names").rename(carrel.programs / "burst")
+        wait_until(lambda: blocked(session) == goal, "they are refused")
+        return (len([record for record in records() if "host" in record]),
+                session.command("logs").text.count("no egress rule has the host"))
+
+    def records():
+        return session.command("audit", "--json").json_lines()
+
+    clock = StoppedClock(carrel.folder)
+    shutil.copy(PROGRAMS / "carrel", carrel.program)
+    carrel.env |= clock.env
+    session = carrel.boot()
+    recorded, said = limit("AUDIT_DENIALS_IN_WINDOW"), limit("NOTES_IN_WINDOW")
+    assert look_up([f"n{number}.test" for number in range(recorded + 1)]) == (recorded, said)
+    clock.check_deadline(limit("AUDIT_DENIAL_WINDOW_MS") / 1000, lambda: "counts" in records()[-1])
+    assert records()[-1]["counts"] == {"egress.denied": 1}
+    assert look_up(["later.test"]) == (recorded + 1, said + 1)
 
 
 def test_it_stops_on_idle_and_starts_again_after_waking(carrel):

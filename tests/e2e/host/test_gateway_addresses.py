@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from gateway_rig import accept_each, background, read_head
+from harness.limits import limit
 
 pytest_plugins = ["gateway_fixtures"]
 
@@ -143,3 +144,13 @@ def test_upstream_proxy_is_given_the_address_that_was_checked(island):
     assert world.get("http://inner.site.test").refused == "address"
     assert world.reached == ["10.0.0.9"]
     assert world.heads[0].startswith(f"CONNECT {PUBLIC}:80 ".encode())
+
+
+def test_addresses_past_the_limit_are_not_looked_at(island):
+    world = island({"egress": ["www.site.test"]})
+    most = limit("ADDRESS_LIST_SIZE")
+    world.records["www.site.test"] = [PUBLIC] * (most - 1) + ["10.0.0.1"]
+    assert world.get("http://www.site.test").refused == "address"
+    world.records["www.site.test"].insert(0, PUBLIC)
+    assert world.get("http://www.site.test").status == 204
+    assert world.reached == [PUBLIC]

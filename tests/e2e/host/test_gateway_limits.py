@@ -2,10 +2,12 @@
 
 import json
 import os
+import resource
+from contextlib import suppress
 
 import pytest
 from gateway_rig import credential, placeholder
-from harness import Response
+from harness import Response, wait_until
 from harness.limits import limit
 
 pytest_plugins = ["gateway_fixtures"]
@@ -105,3 +107,40 @@ def test_a_ca_file(start, authority, tmp_path):
 
     assert failure(limit("proxy/trust.c:MAX_BUNDLE")) is None
     assert "larger than" in failure(limit("proxy/trust.c:MAX_BUNDLE") + 1)
+
+
+def test_a_path_in_a_record(start, raw):
+    gateway = start({"egress": [raw(OK).egress(methods=["PUT"])]})
+    paths = ["/".ljust(limit("MAX_PATH_SHOWN") + more, "a") for more in (0, 1)]
+    for path in paths:
+        gateway.guest.send(get(path))
+    gateway.sync()
+    assert [event["path"] for event in gateway.logged("denied")] == [paths[0]] * 2
+
+
+def test_connections_of_a_whole_tree(start, raw, many_descriptors):
+    most = limit("EGRESS_MAX_CONNECTIONS")
+    gateway = start({"egress": [raw(OK).egress()],
+                     "egress_limits": {"connections": most, "connections_per_second": 10 * most}})
+    sibling = gateway.attach()
+    *_, last = (gateway.guest.connect(80) for _ in range(most))
+    last.sendall(get())
+    assert last.recv(12) == b"HTTP/1.1 200"
+    assert sibling.connect(80).recv(1) == b""
+    wait_until(lambda: gateway.logged("denied"), "the refusal is recorded")
+    assert "fork tree" in gateway.logged("denied")[0]["detail"]
+    last.close()
+    wait_until(lambda: is_served(sibling), "there is room again")
+
+
+def is_served(guest):
+    with suppress(ConnectionError):
+        return guest.send(get()).startswith(b"HTTP/1.1 200")
+
+
+@pytest.fixture
+def many_descriptors():
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (before[1], before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, before)

@@ -11,6 +11,7 @@ import pytest
 from erofs_reader import Image
 from harness import Carrel, scaled, wait_until
 from harness.archives import Layout, digest, entry, layout_of, tar
+from harness.limits import limit
 from images import container, erofs, tree, unpack
 from images.importer import import_image
 from images.stream import MAX_PADDING
@@ -142,6 +143,27 @@ LAYERS = {
     "link to a directory": (entry("d/f") + entry("d/l", kind="link", to="d"), "no file of"),
     "owner": (entry("a", uid=2**32), "owner is out of range"),
 }
+
+
+def global_keys(count):
+    return tarfile.TarInfo.create_pax_global_header({f"k{n}": "v" for n in range(count)}) + PROGRAM
+
+
+def through_a_link(parts):
+    """The link, and then each part of its target, lead to the directory of the file."""
+    return entry("l", kind="symlink", to="/".join(["."] * (parts - 1))) + entry("l/f")
+
+
+@pytest.mark.parametrize("name, make, cause", [
+    ("images/tree.py:MAX_PATH", lambda n: entry((("x" * 199 + "/") * 19).ljust(n, "f")), "3840"),
+    ("images/tree.py:MAX_STEPS", through_a_link, "too many"),
+    ("unpack.py:MAX_GLOBAL_KEYS", global_keys, "malformed")], ids=["path", "steps", "keys"])
+def test_a_layer_at_a_limit_and_one_past_it(tmp_path, name, make, cause):
+    at, past = (layout_of(tmp_path / str(n), tar(PROGRAM), tar(make(n)))
+                for n in (limit(name), limit(name) + 1))
+    (scratch := tmp_path / "scratch").mkdir()
+    import_image(at, None, scratch, scratch / "image")
+    assert cause in refusal(past, tmp_path)
 
 
 @pytest.mark.parametrize("name", LAYERS)

@@ -269,6 +269,32 @@ def test_a_secret(host):
     assert "longer than" in refused.error
 
 
+def test_a_tenants_settings(carrel):
+    carrel("tenant", "create", "t", "--uid", 0)
+    path, spec = carrel.home / "tenants/t/tenant.json", carrel.write_spec({"tenant": "t"})
+    path.write_text(path.read_text().ljust(limit("MAX_SETTINGS_SIZE")))
+    carrel("spec", "check", spec)
+    path.write_text(path.read_text() + " ")
+    assert "larger than" in carrel("spec", "check", spec, status=2).error
+
+
+def test_the_listings_of_a_store_that_is_emptied(carrel, serve):
+    def removal(*listings, status):
+        left = iter(listings)
+        store = serve({"*": lambda request: next(left) if request.method == "GET" else ""})
+        ceiling = carrel.write_spec({"store": {"url": f"http://127.0.0.1:{store.port}/b/p"}})
+        carrel("tenant", "rm", "t", "--local", status=None)
+        carrel("tenant", "create", "t", "--uid", 0, "--ceiling", ceiling)
+        return carrel("tenant", "rm", "t", status=status, timeout=120,
+                      env={"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b"})
+
+    empty, one = "<List/>", "<List><Key>p/t/object</Key></List>"
+    removal(empty.ljust(limit("MAX_LISTING")), status=0)
+    assert "too long" in removal(empty.ljust(limit("MAX_LISTING") + 1), status=1).error
+    removal(*[one] * (limit("MAX_LISTINGS") - 1), empty, status=0)
+    assert b"still listed" in removal(*[one] * limit("MAX_LISTINGS"), empty, status=1).stderr
+
+
 def test_a_line_and_a_batch(control):
     def answer_to(line):
         control.socket.sendall(line.encode() + b"\n")

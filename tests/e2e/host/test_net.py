@@ -1,12 +1,14 @@
 """carrel-net, driven with hand-made frames."""
 
 import random
+import resource
 import select
 import threading
 from pathlib import Path
 
 import pytest
 from harness import BUILD
+from harness.limits import limit
 from net_frames import (ACK, FIN, PSH, RST, SYN, VIRTUAL, Connection, Denial, Net, dns_frame,
                         ip_frame, tcp_frame)
 
@@ -140,3 +142,5 @@ def test_random_frames_leave_it_working_and_confined(net):
         pass
     status = Path(f"/proc/{net.process.pid}/status").read_text()
     assert "Seccomp:\t2" in status and "CapEff:\t0000000000000000" in status
+    memory = limit("net/sandbox.c:MAX_MEMORY")
+    assert resource.prlimit(net.process.pid, resource.RLIMIT_DATA) == (memory, memory)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, Response, free_port, scaled
 from harness.channel import frame, receive
+from harness.limits import limit
 
 CONFIGURE, ASK, CANCEL, REPLY, FAILED = 1, 2, 3, 100, 101
 KEY = "sk-test-0123456789"
@@ -149,6 +150,13 @@ def test_429_and_5xx_are_retried_no_sooner_than_asked(start, serve, kind):
     start(kind, server).outcome(REPLY)
     assert time.monotonic() - began >= 1.25
     assert [request.body for request in server.requests] == [server.requests[0].body] * 3
+
+
+def test_a_server_that_always_fails_is_given_up_on(start, serve):
+    server = serve({"*": Response("", 503, {"Retry-After": 1})})
+    most = limit("HTTP_MAX_ATTEMPTS")
+    assert start("openai", server, timeout=90).outcome(FAILED) == f"after {most} attempts: HTTP 503"
+    assert len(server.requests) == most
 
 
 @pytest.mark.parametrize("later", [3600, "Fri, 01 Jan 2100 00:00:00 GMT"])

@@ -25,3 +25,15 @@ def test_output_in_a_result_and_in_the_log(carrel, base_template):
         size = limit("JOB_MAX_CAPTURE")
         result = control.call("exec", argv=["printf", f"%{size + 1}s"])
         assert result["truncated"] and len(result["stdout"]) == size
+
+
+def test_groups_and_the_size_of_their_table(session):
+    def groups():
+        return session.command("exec", "--user", "nobody", "--", "id", "-G").text.split()
+
+    most, size = limit("ACCOUNT_MAX_GROUPS"), limit("account.c:MAX_TABLE_SIZE")
+    table = "".join(f"g{id}:x:{id}:nobody\n" for id in range(1, most + 1))
+    session.sh(f"cat >/etc/group && truncate -s {size} /etc/group", input=table + "#")
+    assert groups() == ["65534", *map(str, range(1, most))]
+    session.sh("echo >>/etc/group")
+    assert groups() == ["65534"]

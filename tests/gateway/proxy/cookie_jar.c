@@ -75,3 +75,21 @@ Test(cookie_jar, full_jar_forgets_what_is_not_in_use)
     cr_expect_not(is_released(jar, unused, login.host, true));
     jar_free(jar);
 }
+
+Test(cookie_jar, holds_a_mebibyte_and_no_more)
+{
+    AUTO_JSON json_t *spec = checked_spec(SPEC);
+    struct cookie_jar *jar = jar_new(spec, NULL);
+    char *pairs[JAR_MAX_BYTES / JAR_MAX_COOKIE];
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        AUTO_FREE char *value = alloc_format("sid=%0*zu", (int)(JAR_MAX_COOKIE - strlen("sid")), i);
+        pairs[i] = set_cookie(jar, value);
+    }
+    cr_expect(is_released(jar, pairs[0], login.host, true));
+    free(set_cookie(jar, "sid=1"));
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        cr_expect_eq(is_released(jar, pairs[i], login.host, true), i != 1, "cookie %zu", i);
+        free(pairs[i]);
+    }
+    jar_free(jar);
+}

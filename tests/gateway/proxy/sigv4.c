@@ -60,3 +60,18 @@ Test(sigv4, only_a_request_signed_with_the_placeholder_is_ours)
     cr_expect_str_eq(scope.service, "s3");
     http_head_free(&head);
 }
+
+static int sign_sized(size_t chunk, size_t trailer)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    AUTO_FREE char *body = alloc_format(CHUNK("%zx") "%*s\r\n" CHUNK("0") "%*s", chunk, (int)chunk,
+                                        "", (int)trailer, "");
+    return sign_in_pieces(body, 64 * KIB, &out);
+}
+
+Test(aws_chunks, a_chunk_and_the_trailer_have_their_limits)
+{
+    cr_expect_eq(sign_sized(MIB, 4 * KIB), 0);
+    cr_expect_eq(sign_sized(MIB + 1, 0), -1);
+    cr_expect_eq(sign_sized(1, 4 * KIB + 1), -1);
+}

@@ -234,6 +234,22 @@ Test(audit, a_flood_of_denials_is_counted)
     cr_assert_eq(json_integer_at(record, "seq", 0), AUDIT_DENIALS_IN_WINDOW + 1);
 }
 
+Test(audit, a_list_past_its_limit_ends_in_dots)
+{
+    FIXTURE f = start(0);
+    for (size_t count = RECORD_MAX_ITEMS; count <= RECORD_MAX_ITEMS + 1; count++) {
+        json_t *list = json_array();
+        while (json_array_size(list) < count)
+            json_array_append_new(list, json_string("item"));
+        cr_assert_eq(audit_record(f.audit, "exec", json_pack("{so}", "list", list), &f.err), 0);
+        AUTO_JSON json_t *record = last_record(&f);
+        const json_t *kept = json_object_get(record, "list");
+        cr_assert_eq(json_array_size(kept), count);
+        cr_assert_str_eq(json_string_value(json_array_get(kept, count - 1)),
+                         count > RECORD_MAX_ITEMS ? "..." : "item");
+    }
+}
+
 Test(audit, a_line_is_printable_and_bounded_whatever_the_details)
 {
     FIXTURE f = start(0);
