@@ -236,6 +236,27 @@ def page():
             for verb, got in results for sealed in (0, 8)]
 
 
+def vmm():
+    def says(kind, id, data=b""):
+        return bytes([id * 16 + 7 + kind]) + counted(data)
+
+    done, failed, incoming, ended = range(4)
+    up, ask, hang_up = says(done, 1, pack("i", 7)), b"\3", b"\x25"
+    plays = [up + says(incoming, 1, pack("I", 1)) + ask + says(failed, 2, b"no room") + b"\4",
+             up + b"\1" + counted(b"Kernel panic - x\r\n") + says(ended, 0, b"reset"),
+             up + b"\2" + counted(b"carrel-vmm: why\n") + pack("BH", 6, 256) + hang_up,
+             up + ask + hang_up + pack("BH", 6, 9), says(failed, 1, b"damaged"), says(done, 9)]
+    return [bytes([role]) + play for play in plays for role in range(4)]
+
+
+def reports():
+    denials = [b"d" + pack("4sHBB", b"\xc0\0\2\1", 443, kind, 6) + b"a.test" for kind in range(5)]
+    events = [b"g" + encoded({"event": name, "session": 1, "host": "a.test", "detail": name,
+                              "count": 2, "tenant": "other", "hash": "0"})
+              for name in ["allowed", "request", "credential", "denied", "blocked_write", "failed"]]
+    return [pack("H", room) + pieces(*denials, b"c1234", *events) for room in (600, 60000)]
+
+
 def archive():
     def piece(data):
         return pack("I", len(data)) + data
@@ -345,8 +366,8 @@ def exchange():
 
 SEEDS = {"import": imports} | {make.__name__: make for make in [
     virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
-    guest, page, archive, rpc, cdp, audit, reply, builtin, spec, frames, hello, scrubber,
-    exchange]}
+    guest, page, vmm, reports, archive, rpc, cdp, audit, reply, builtin, spec, frames, hello,
+    scrubber, exchange]}
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():

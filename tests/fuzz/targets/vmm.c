@@ -1,0 +1,217 @@
+/* What a hostile carrel-vmm sends and prints, as a session's own, as its successor or as a fork,
+ * and how it ends. A request is answered at most once, and every cause is one printable line.
+ *
+ * Covers: vmm/session/vm.c vmm/session/notes.c */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/socket.h"
+#include "tests/fuzz/fuzz.h"
+#include "vmm/session/core.h"
+#include "vmm/session/notes.h"
+#include "vmm/session/vm.h"
+
+#define ADOPTABLE_PID 7
+
+/* In place of the process. */
+struct child {
+    pid_t pid;
+    child_exited *exited;
+    void *context;
+};
+
+struct bench {
+    struct tree tree;
+    struct session session;
+    struct vm *vm;
+    struct child *child;
+    int vmm, console; /* the VMM's ends */
+    bool asking;
+};
+
+static struct bench *bench;
+
+static struct child *child_new(child_exited *exited, void *context)
+{
+    CHECK(!bench->child);
+    bench->child = NEW(struct child);
+    *bench->child = (struct child){ADOPTABLE_PID, exited, context};
+    return bench->child;
+}
+
+static void end_process(int status)
+{
+    struct child *child = bench->child;
+    if (child && child->pid) {
+        child->pid = 0;
+        child->exited(child->context, status);
+    }
+}
+
+WRAPS(tree_start_helper);
+struct child *WRAP(tree_start_helper)(UNUSED struct tree *tree, UNUSED const char *name,
+                                      child_exited *exited, void *context, int *channel,
+                                      struct error *err)
+{
+    CHECK(socket_pair(SOCK_STREAM, channel, &bench->vmm, err) == 0);
+    return child_new(exited, context);
+}
+
+WRAPS(child_adopt);
+struct child *WRAP(child_adopt)(UNUSED struct children *children, pid_t pid, child_exited *exited,
+                                void *context, struct error *err)
+{
+    error_set(err, "%d is no child", pid);
+    return pid == ADOPTABLE_PID ? child_new(exited, context) : NULL;
+}
+
+WRAPS(child_pid);
+pid_t WRAP(child_pid)(const struct child *child)
+{
+    return child->pid;
+}
+
+WRAPS(child_kill);
+void WRAP(child_kill)(const struct child *child)
+{
+    CHECK(child == bench->child);
+}
+
+WRAPS(child_release);
+void WRAP(child_release)(struct child *child)
+{
+    CHECK(child == bench->child);
+    free(child);
+    bench->child = NULL;
+}
+
+/* The VMM's ends of a new machine's channel and console pass through here. */
+WRAPS(channel_send);
+void WRAP(channel_send)(struct channel *channel, const struct message *message)
+{
+    if (message->type == VMM_RESTORE || message->type == VMM_CLONE)
+        bench->console = dup(message->fds[VMM_FD_CONSOLE]);
+    if (message->type == VMM_CLONE)
+        bench->vmm = dup(message->fds[0]);
+    else
+        REAL(channel_send)(channel, message);
+}
+
+WRAPS(guest_accept);
+int WRAP(guest_accept)(UNUSED struct session *session, uint32_t port)
+{
+    return port % 2 ? dup(bench->tree.kvm) : -1;
+}
+
+static void destroy(void)
+{
+    vm_destroy(bench->vm);
+    bench->vm = bench->session.vm = NULL;
+    bench->asking = false;
+}
+
+WRAPS(session_fail);
+void WRAP(session_fail)(UNUSED struct session *session, const struct error *why)
+{
+    CHECK(bench->vm);
+    check_error(why);
+    destroy();
+}
+
+static void on_done(struct session *session, const struct message *reply,
+                    const struct error *failure)
+{
+    CHECK(bench->asking && !reply != !failure);
+    bench->asking = false;
+    if (failure)
+        check_error(failure);
+    if (reply)
+        session->vm = bench->vm;
+    else if (!session->vm)
+        destroy();
+}
+
+static void start(bool as_fork, bool as_own)
+{
+    struct error err;
+    struct session *session = &bench->session;
+    struct origin origin = {.image = bench->tree.kvm, .template = -1, .diff = -1};
+    bench->asking = true;
+    bench->vm = as_fork ? vm_clone(session, NULL, (struct vmm_clone){0}, on_done, &err)
+                        : vm_restore(session, &origin, 0, false, on_done, &err);
+    CHECK(bench->vm);
+    session->vm = as_own ? bench->vm : NULL;
+}
+
+static void write_some(int fd, struct input bytes)
+{
+    CHECK(write(fd, bytes.data, bytes.length) >= 0 || errno == EAGAIN);
+}
+
+static void step(struct input *input)
+{
+    uint8_t choice = take_byte(input);
+    switch (choice % 16) {
+    case 0:
+        send_what_fits(bench->vmm, take_counted(input));
+        break;
+    case 1:
+        write_some(bench->console, take_counted(input));
+        break;
+    case 2:
+        write_some(notes_input(bench->tree.notes), take_counted(input));
+        break;
+    case 3:
+        if (bench->asking)
+            break;
+        bench->asking = true;
+        vm_request(bench->vm, &(struct message){.type = VMM_PAUSE}, on_done);
+        break;
+    case 4:
+        receive_what_waits(bench->vmm, NULL);
+        break;
+    case 5:
+        shutdown(bench->vmm, choice / 16 % 3);
+        break;
+    case 6:
+        end_process((int)take_number(input, 2));
+        break;
+    default:
+        send_message(bench->vmm, VMM_DONE + choice % 16 - 7, choice / 16, take_counted(input));
+    }
+}
+
+static void do_nothing(UNUSED void *context)
+{
+}
+
+void fuzz_one(struct input input)
+{
+    struct error err;
+    struct bench own = {.tree.loop = loop_new(&err), .session.tree = &own.tree};
+    bench = &own;
+    own.tree.kvm = input_file(take_bytes(&input, 0));
+    own.tree.notes = notes_new(own.tree.loop, &err);
+    own.session.proceed = timer_new(own.tree.loop, do_nothing, NULL);
+    uint8_t role = take_byte(&input);
+    start(role & 1, role & 2);
+    while (input.length > 0 && own.vm) {
+        step(&input);
+        loop_run_once(own.tree.loop, 0);
+        CHECK(own.session.log.length <= LOG_LIMIT);
+    }
+    destroy();
+    end_process(SIGKILL);
+    CHECK(!own.child && own.session.dying_vms == 0);
+    timer_free(own.session.proceed);
+    notes_free(own.tree.notes);
+    buffer_free(&own.session.log);
+    int *fds[] = {&own.vmm, &own.console, &own.tree.kvm};
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        fd_close(fds[i]);
+    loop_free(own.tree.loop);
+    bench = NULL;
+}
