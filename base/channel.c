@@ -51,6 +51,14 @@ bool message_copy(const struct message *message, void *out, size_t size)
     return true;
 }
 
+int message_failure(const struct message *message, const char *sender, struct error *err)
+{
+    const char *text = message->data;
+    if (message->length == 0 || !text[0])
+        return error_set(err, "%s failed, and did not say why", sender);
+    return error_set(err, "%.*s", (int)message->length, text);
+}
+
 static void close_all(int *fds, size_t *count)
 {
     while (*count > 0)

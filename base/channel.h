@@ -20,6 +20,9 @@ struct message {
 
 /* Copies the data to `out` if it is exactly `size` bytes long. */
 bool message_copy(const struct message *message, void *out, size_t size);
+/* Makes an error of a message that holds why `sender` failed, even if it holds nothing. Returns -1.
+ */
+int message_failure(const struct message *message, const char *sender, struct error *err);
 
 struct channel;
 

@@ -159,3 +159,15 @@ Test(channel, the_blocking_reader_keeps_to_its_limit)
     cr_assert_eq(message_receive(rig.peer, 4, &storage, &message, &err), -1);
     rig_close(&rig);
 }
+
+Test(channel, a_failure_always_has_a_cause)
+{
+    struct error err;
+    cr_assert_eq(message_failure(&(struct message){.data = "no room!", .length = 7}, "it", &err),
+                 -1);
+    cr_assert_str_eq(err.text, "no room");
+    for (size_t length = 0; length < 3; length++) {
+        message_failure(&(struct message){.data = "\0x", .length = length}, "it", &err);
+        cr_assert_str_eq(err.text, "it failed, and did not say why");
+    }
+}

@@ -245,7 +245,8 @@ def vmm():
     plays = [up + says(incoming, 1, pack("I", 1)) + ask + says(failed, 2, b"no room") + b"\4",
              up + b"\1" + counted(b"Kernel panic - x\r\n") + says(ended, 0, b"reset"),
              up + b"\2" + counted(b"carrel-vmm: why\n") + pack("BH", 6, 256) + hang_up,
-             up + ask + hang_up + pack("BH", 6, 9), says(failed, 1, b"damaged"), says(done, 9)]
+             up + ask + hang_up + pack("BH", 6, 9), says(failed, 1, b"damaged"), says(failed, 1),
+             says(done, 9)]
     return [bytes([role]) + play for play in plays for role in range(4)]
 
 

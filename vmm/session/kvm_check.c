@@ -54,8 +54,10 @@ static int request_probe(int channel, int kvm, struct buffer *fault, struct erro
     if (message_send(channel, &request, err) ||
         message_receive(channel, VMM_MAX_MESSAGE, &storage, &reply, err) <= 0)
         return -1;
-    if (reply.type != VMM_DONE)
-        buffer_format(fault, "%.*s", (int)reply.length, (const char *)reply.data);
+    if (reply.type == VMM_DONE)
+        return 0;
+    message_failure(&reply, "carrel-vmm", err);
+    buffer_format(fault, "%s", err->text);
     return 0;
 }
 

@@ -114,7 +114,7 @@ static void take_reply(struct vm *vm, const struct message *message)
     struct error err;
     struct vmm_cloned cloned = {0};
     if (message->type == VMM_FAILED) {
-        error_set(&err, "%.*s", (int)message->length, (const char *)message->data);
+        message_failure(message, "carrel-vmm", &err);
         complete(vm, NULL, &err);
         return;
     }

@@ -47,6 +47,8 @@ def test_a_vmms_words_reach_the_operator_alone(carrel):
         agent.call("fork")
     assert refusal.value.message == "unavailable"
     assert MARKER in session.command("fork", status=1).error
+    (carrel.programs / "refuse").write_text("")
+    assert "carrel-vmm failed, and did not say why" in session.command("fork", status=1).error
 
 
 def test_a_sealed_agent_pays_for_its_forks(carrel):

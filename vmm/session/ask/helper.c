@@ -44,7 +44,7 @@ static void on_message(void *context, struct message *message)
             consultation_replied(asked, message->data, message->length);
             return;
         }
-        error_set(&why, "%.*s", (int)message->length, (const char *)message->data);
+        message_failure(message, "carrel-qmodel", &why);
         consultation_failed(asked, &why);
     }
 }

@@ -75,7 +75,7 @@ static void on_message(void *context, struct message *message)
         take_ca(tree, message);
         break;
     case GATEWAY_FAILED:
-        error_set(&gateway->cause, "%.*s", (int)message->length, (const char *)message->data);
+        message_failure(message, "carrel-gateway", &gateway->cause);
         break;
     case GATEWAY_STATE:
         buffer_free(&tree->network->sealed);
