@@ -23,8 +23,8 @@ struct exchange {
 };
 
 struct call {
-    struct rpc_call public; /* first */
-    struct client *client;  /* NULL once it has gone */
+    struct rpc_call shown; /* first */
+    struct client *client; /* NULL once it has gone */
     struct exchange *exchange;
     json_t *request;
     LIST_ENTRY(call) link;
@@ -160,7 +160,7 @@ static void answer(struct call *call, const char *key, json_t *body)
     json_t *id = json_object_get(call->request, "id");
     AUTO_JSON json_t *message = json_pack("{ss sO? so?}", "jsonrpc", "2.0", "id", id, key, body);
     /* A notification gets no answer, but what is not even a request does. */
-    bool wanted = client && !client->broken && (id || !call->public.method);
+    bool wanted = client && !client->broken && (id || !call->shown.method);
     if (wanted && call->exchange->is_batch)
         add_to_batch(call->exchange, client, message);
     else if (wanted)
@@ -172,9 +172,9 @@ static void answer(struct call *call, const char *key, json_t *body)
         keep_within_memory(client->server);
         timer_start(client->later, 0);
     }
-    for (size_t i = 0; i < call->public.fd_count; i++)
-        fd_close(&call->public.fds[i]);
-    json_decref(call->public.params);
+    for (size_t i = 0; i < call->shown.fd_count; i++)
+        fd_close(&call->shown.fds[i]);
+    json_decref(call->shown.params);
     json_decref(call->request);
     free(call);
 }
@@ -198,24 +198,24 @@ static void start_call(struct client *client, struct exchange *exchange, json_t 
     exchange->waiting++;
 
     json_t *params = json_object_get(request, "params");
-    struct rpc_call *public = &call->public;
-    public->client = client->number;
-    public->wants_answer = json_object_get(request, "id") != NULL;
-    public->params = json_is_object(params) ? json_incref(params) : json_object();
-    memcpy(public->fds, client->fds, sizeof(client->fds));
-    public->fd_count = client->fd_count;
+    struct rpc_call *shown = &call->shown;
+    shown->client = client->number;
+    shown->wants_answer = json_object_get(request, "id") != NULL;
+    shown->params = json_is_object(params) ? json_incref(params) : json_object();
+    memcpy(shown->fds, client->fds, sizeof(client->fds));
+    shown->fd_count = client->fd_count;
     client->fd_count = 0;
     if (strcmp(json_text_at(request, "jsonrpc", ""), "2.0") == 0)
-    public->method = json_text_at(request, "method", NULL);
+        shown->method = json_text_at(request, "method", NULL);
 
     bool no_params =
         !params || json_is_null(params) || (json_is_array(params) && !json_array_size(params));
-    if (!public->method)
-        rpc_fail(public, RPC_INVALID_REQUEST, "a request needs \"jsonrpc\": \"2.0\" and a method");
+    if (!shown->method)
+        rpc_fail(shown, RPC_INVALID_REQUEST, "a request needs \"jsonrpc\": \"2.0\" and a method");
     else if (!no_params && !json_is_object(params))
-        rpc_fail(public, RPC_BAD_PARAMS, "params must be an object");
+        rpc_fail(shown, RPC_BAD_PARAMS, "params must be an object");
     else
-        client->server->handle(client->server->context, public);
+        client->server->handle(client->server->context, shown);
 }
 
 /* A line of empty lists grows fortyfold when it is parsed, so this has to be known first. */
@@ -321,9 +321,9 @@ static void client_free(struct client *client)
     while ((call = LIST_FIRST(&client->calls))) {
         LIST_REMOVE(call, link);
         call->client = NULL;
-        call->public.client_gone = true;
-        if (call->public.abandoned)
-            call->public.abandoned(call->public.context);
+        call->shown.client_gone = true;
+        if (call->shown.abandoned)
+            call->shown.abandoned(call->shown.context);
     }
     LIST_REMOVE(client, link);
     client->server->client_count--;
