@@ -15,6 +15,7 @@ enum {
     BUFFERS_AT = RINGS_AT + MACHINE_QUEUES * RING_ROOM,
     DISK_BYTE = 'd',
     SETTLING_ROUNDS = 3,
+    MOST_RESTORES = 3, /* in one input; each takes as long as dozens of other steps */
 };
 
 static uint8_t readable_copy[MACHINE_HIGH_SIZE], disk_copy[MACHINE_DISK_SIZE];
@@ -265,6 +266,8 @@ static void step_restore(struct machine *machine, UNUSED struct input *input)
     struct error err;
     AUTO_BUFFER struct buffer saved = {0};
     AUTO_BUFFER struct buffer again = {0};
+    if (machine->restores++ >= MOST_RESTORES)
+        return;
     machine_save(machine, &saved);
     CHECK(machine_load(machine, &saved, &err) == 0);
     machine_save(machine, &again);

@@ -47,6 +47,7 @@ struct machine {
     uint32_t vsock_token; /* of the guest's latest connection */
 
     uint64_t base;
+    unsigned restores;
     bool honest;
     struct machine_queue queues[MACHINE_QUEUES];
     uint64_t next_readable, next_writable;
