@@ -31,11 +31,16 @@ __attribute__((constructor)) static void map_clock(void)
     close(fd);
 }
 
+/* A timeout counts from the reading that it was worked out from, though the test may have moved the
+ * clock since. This is that reading, or 0 if the thread has made none since its last wait. */
+static _Thread_local uint64_t last_read_ns;
+
 /* No two readings are the same, or a timer with no delay would never be due. */
 static uint64_t read_clock(void)
 {
     static _Atomic uint64_t readings;
-    return shared->now_ns + ++readings;
+    last_read_ns = shared->now_ns;
+    return last_read_ns + ++readings;
 }
 
 int WRAP(clock_gettime)(clockid_t clock, struct timespec *time)
@@ -54,7 +59,9 @@ struct wait {
 
 static struct wait wait_begin(int timeout_ms)
 {
-    return (struct wait){timeout_ms, shared->now_ns + (uint64_t)MAX(timeout_ms, 0) * NS_PER_MS};
+    uint64_t start = last_read_ns ? last_read_ns : shared->now_ns;
+    last_read_ns = 0;
+    return (struct wait){timeout_ms, start + (uint64_t)MAX(timeout_ms, 0) * NS_PER_MS};
 }
 
 static int wait_slice(struct wait wait)

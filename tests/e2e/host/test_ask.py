@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, Response, RpcError, free_port, scaled, wait_until
+from harness.helpers import freeze
 from harness.scripted_page import ANSWERER_PORT, ScriptedPage, answerer
 from harness.standin import PAGE_PORT, StandIn
 from harness.tiny_model import write_tiny_model
@@ -165,7 +166,7 @@ def test_the_helper_starts_on_first_need_and_again_after_a_fault(carrel):
     assert price(session)["status"] == "ok"
 
     (second,) = helpers(carrel)
-    os.kill(second, signal.SIGSTOP)
+    freeze(second)
     assert price(session) == {"status": "unavailable"}
     assert price(session)["status"] == "ok"
     assert "did not reply in time" in session.command("logs").text

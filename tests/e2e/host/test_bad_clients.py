@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 from harness import RpcClient, RpcError, scaled, wait_until
-from harness.helpers import helpers
+from harness.helpers import freeze, helpers
 from harness.scripted_page import ScriptedPage
 from harness.standin import PAGE_PORT, StandIn
 from harness.usage import descriptor_count, memory_bytes
@@ -146,7 +146,7 @@ def test_a_request_that_has_not_begun_goes_with_its_client_but_a_notification_st
     session = carrel.boot()
     session.command("pause")
     facts = session.inspect()
-    os.kill(facts["vmm_pid"], signal.SIGSTOP)
+    freeze(facts["vmm_pid"])
     usual = descriptor_count(facts["pid"])
     for name, request in [("control_socket", line("fork")), ("agent_socket", line("page.back")),
                           ("agent_socket", line("page.reload", id=None)),
@@ -197,7 +197,7 @@ def test_questions_that_are_given_up_do_not_pile_up_before_a_hung_helper(carrel)
     facts = session.inspect()
     assert_serves(facts["agent_socket"])
     (hung,) = helpers(carrel, "carrel-qmodel")
-    os.kill(hung, signal.SIGSTOP)
+    freeze(hung)
     for _ in range(20):
         with RpcClient(facts["agent_socket"]) as gone:
             gone.send("ask", **QUESTION, each="long")
@@ -225,7 +225,7 @@ def test_a_stderr_that_nobody_reads_holds_up_nothing_and_gets_its_lines_later(ca
 def test_interrupting_again_and_again_ends_an_exec_into_a_hung_guest(carrel):
     session = carrel.boot()
     facts = session.inspect()
-    os.kill(facts["vmm_pid"], signal.SIGSTOP)
+    freeze(facts["vmm_pid"])
     before = descriptor_count(facts["pid"])
     stuck = carrel.spawn("exec", session, "--", "true")
     wait_until(lambda: descriptor_count(facts["pid"]) > before + 1, "it has passed its streams")
@@ -235,7 +235,7 @@ def test_interrupting_again_and_again_ends_an_exec_into_a_hung_guest(carrel):
 
 def test_destroy_ends_a_session_that_is_stuck_on_its_way_to_being_suspended(carrel):
     session = carrel.boot("--on-exit", "suspend")
-    os.kill(session.inspect()["vmm_pid"], signal.SIGSTOP)
+    freeze(session.inspect()["vmm_pid"])
     stuck = carrel.spawn("stop", session)
     wait_until(lambda: "suspend" in session.command("audit").text, "it tries to suspend")
     session.command("stop", "--destroy")

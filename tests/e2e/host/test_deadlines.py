@@ -5,7 +5,6 @@ import fcntl
 import os
 import select
 import shutil
-import signal
 import socket
 import termios
 import threading
@@ -15,7 +14,7 @@ import pytest
 from harness import RpcError, scaled, wait_until
 from harness.channel import receive
 from harness.clock import PROGRAMS, StoppedClock
-from harness.helpers import helpers
+from harness.helpers import freeze, helpers
 from harness.limits import limit
 from harness.scripted_page import PAGE_REQUEST, ScriptedPage
 from harness.standin import INIT_PORT, PAGE_PORT, StandIn
@@ -77,7 +76,7 @@ def test_a_command_that_never_gives_its_secret(carrel, clock):
 def test_a_vmm_that_does_not_answer(carrel, clock):
     session = carrel.boot()
     with session.control() as control:
-        os.kill(control.call("inspect")["vmm_pid"], signal.SIGSTOP)
+        freeze(control.call("inspect")["vmm_pid"])
         pause = control.send("pause")
         clock.wait_for_alarm(seconds("REQUEST_DEADLINE_MS"))
         clock.check_deadline(seconds("REQUEST_DEADLINE_MS"), lambda: is_readable(control.socket))
@@ -88,7 +87,7 @@ def test_a_vmm_that_does_not_answer(carrel, clock):
 
 def test_a_command_that_is_killed_and_does_not_end(carrel, clock):
     session = carrel.boot()
-    os.kill(session.inspect()["vmm_pid"], signal.SIGSTOP)
+    freeze(session.inspect()["vmm_pid"])
     run = carrel.spawn("exec", session, "--timeout", "7s", "--", "true")
     clock.wait_for_alarm(7)
     clock.advance(7.001)
@@ -134,7 +133,7 @@ def test_a_devtools_connection_that_shows_no_token(carrel, clock):
 def test_a_supervisor_that_does_not_answer_ls(carrel):
     """The kernel times this one."""
     stuck, other = carrel.boot(), carrel.boot()
-    os.kill(stuck.inspect()["pid"], signal.SIGSTOP)
+    freeze(stuck.inspect()["pid"])
     assert {row["id"]: row["state"] for row in carrel("ls", "--json").json()} == {
         stuck.id: "unresponsive", other.id: "running"}
 
