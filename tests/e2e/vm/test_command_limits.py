@@ -1,5 +1,7 @@
 """The limits of docs/limits.md that take a real guest."""
 
+import re
+
 from harness import wait_until
 from harness.limits import limit
 
@@ -27,13 +29,22 @@ def test_output_in_a_result_and_in_the_log(carrel, base_template):
         assert result["truncated"] and len(result["stdout"]) == size
 
 
-def test_groups_and_the_size_of_their_table(session):
-    def groups():
-        return session.command("exec", "--user", "nobody", "--", "id", "-G").text.split()
+def groups_of(session, user):
+    status = session.command("exec", "--user", user, "--", "cat", "/proc/self/status").text
+    return [int(id) for id in re.search(r"Groups:(.*)", status)[1].split()]
 
+
+def test_groups_and_the_size_of_their_table(session):
     most, size = limit("ACCOUNT_MAX_GROUPS"), limit("account.c:MAX_TABLE_SIZE")
     table = "".join(f"g{id}:x:{id}:nobody\n" for id in range(1, most + 1))
     session.sh(f"cat >/etc/group && truncate -s {size} /etc/group", input=table + "#")
-    assert groups() == ["65534", *map(str, range(1, most))]
+    assert groups_of(session, "nobody") == [*range(1, most), 65534]
     session.sh("echo >>/etc/group")
-    assert groups() == ["65534"]
+    assert groups_of(session, "nobody") == [65534]
+
+
+def test_a_user_and_a_group_with_very_long_lines(session):
+    filler = "a," * (1 << 19)
+    session.sh("cat >>/etc/passwd", input=f"wide:x:7001:7001:{filler}:/:\nnext:x:7002:7002::/:\n")
+    session.sh("cat >/etc/group", input=f"wide:x:7003:{filler}next\nlast:x:7004:next\n")
+    assert groups_of(session, "next") == [7002, 7003, 7004]
