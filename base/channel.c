@@ -16,7 +16,8 @@ struct header {
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the header is sent as it lies");
 
 enum {
-    READ_SIZE = 64 * KIB
+    READ_SIZE = 64 * KIB,
+    SHARED_PARCEL_SIZE = 4 * KIB,
 };
 
 /* Queued bytes, and the descriptors that go with the first of them. */
@@ -124,6 +125,13 @@ static void flush(struct channel *channel)
 
 static void enqueue(struct channel *channel, struct buffer *bytes, const int *fds, size_t fd_count)
 {
+    /* A parcel of its own would take many times the memory that a small message counts for. */
+    struct parcel *last = TAILQ_LAST(&channel->output, parcel_list);
+    if (last && fd_count == 0 && last->bytes.length + bytes->length <= SHARED_PARCEL_SIZE) {
+        buffer_append(&last->bytes, bytes->data, bytes->length);
+        channel->queued += bytes->length;
+        return;
+    }
     struct parcel *parcel = NEW(struct parcel);
     parcel->bytes = *bytes;
     *bytes = (struct buffer){0};

@@ -94,6 +94,32 @@ Test(channel, queued_messages_keep_their_order_and_descriptors)
     rig_close(&rig);
 }
 
+Test(channel, small_messages_that_share_a_parcel_keep_their_descriptors_apart)
+{
+    enum {
+        COUNT = 20000,
+        EVERY = 500
+    };
+    struct rig rig;
+    rig_open(&rig, 1);
+    struct rig sender = {0};
+    struct channel *out = channel_new(rig.loop, fd_take(&rig.peer), 0, &ops, &sender);
+    AUTO_CLOSE int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    for (uint32_t i = 0; i < COUNT; i++) {
+        uint16_t fd_count = i % EVERY == 0;
+        channel_send(out,
+                     &(struct message){fd_count, i, &(uint8_t){(uint8_t)i}, 1, {fd}, fd_count});
+    }
+    cr_assert_gt(channel_queued(out), COUNT);
+    while (rig.messages < COUNT && !rig.closed)
+        loop_run_once(rig.loop, -1);
+    cr_assert(rig.fds == COUNT / EVERY && channel_queued(out) == 0, "%s", rig.why);
+    for (size_t i = 0; i < COUNT; i++)
+        cr_assert_eq(rig.bytes.data[i], (uint8_t)i);
+    channel_free(out);
+    rig_close(&rig);
+}
+
 Test(channel, last_words_arrive_before_the_close)
 {
     struct rig rig;
