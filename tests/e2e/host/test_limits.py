@@ -7,6 +7,7 @@ import resource
 import socket
 import subprocess
 import threading
+from contextlib import suppress
 
 import pytest
 from harness import Response, RpcClient, RpcError, scaled
@@ -15,7 +16,9 @@ from harness.limits import limit
 from harness.scripted_page import (ANSWERER_PORT, PAGE_REQUEST, PAGE_RESULT, ScriptedPage,
                                    result_frames)
 from harness.standin import PAGE_PORT, StandIn
+from harness.usage import memory_bytes
 
+GATEWAY_EVENT = 103
 PRICE = {"schema": {"type": "int", "min": 0, "max": 99}, "question": "What is the price?"}
 
 
@@ -267,6 +270,25 @@ def test_a_secret(host):
     refused = host("run", "--spec", host.write_spec(credentials("A")), env={"E": "s" * (size + 1)},
                    status=125)
     assert "longer than" in refused.error
+
+
+def test_a_gateway_that_sends_events_and_reads_no_answer(host):
+    event = frame(GATEWAY_EVENT, id=1)
+    most = limit("GATEWAY_MAX_UNREAD") // len(event)  # An answer is as long.
+    gateway, flood = host.programs / "carrel-gateway", host.programs / "flood"
+    os.mkfifo(flood)
+    gateway.unlink()
+    gateway.write_text(f"#!/bin/sh\nexec /bin/cat {flood} >&3\n")
+    gateway.chmod(0o755)
+    spec = host.write_spec({"egress": [{"host": "shop.example", "methods": ["GET"]}]})
+    run = host.spawn("run", "--spec", spec, "--memory", "64M")
+    with open(flood, "wb", buffering=0) as events:
+        assert events.write(event * (most - 1000)) == len(event) * (most - 1000)
+        assert memory_bytes(run.pid, "VmHWM") < 4 * limit("GATEWAY_MAX_UNREAD")
+        with suppress(BrokenPipeError):
+            events.write(event * (most // 4))
+        assert run.wait(scaled(30)) == 125
+    assert run.stderr.read().decode().endswith("carrel-gateway does not read its messages\n")
 
 
 def test_a_tenants_settings(carrel):

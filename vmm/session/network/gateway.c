@@ -10,6 +10,8 @@
 #include "vmm/session/notes.h"
 
 #define GATEWAY_START_MS 15000
+/* Its state, its settings and every secret have to fit at once. */
+#define GATEWAY_MAX_UNREAD (12 * MIB)
 
 struct gateway {
     struct tree *tree;
@@ -40,8 +42,14 @@ static void take_ca(struct tree *tree, const struct message *message)
     }
 }
 
-static void take_event(struct tree *tree, const struct message *message)
+static void take_event(struct gateway *gateway, const struct message *message)
 {
+    struct tree *tree = gateway->tree;
+    if (channel_queued(gateway->channel) > GATEWAY_MAX_UNREAD) {
+        error_set(&gateway->cause, "carrel-gateway does not read its messages");
+        child_kill(gateway->child);
+        return;
+    }
     struct error ignored;
     AUTO_JSON json_t *event = json_parse(message->data, message->length, &ignored);
     struct session *session = find_session(tree, json_integer_at(event, "session", 0));
@@ -82,7 +90,7 @@ static void on_message(void *context, struct message *message)
         buffer_append(&tree->network->sealed, message->data, message->length);
         break;
     case GATEWAY_EVENT:
-        take_event(tree, message);
+        take_event(gateway, message);
         break;
     case GATEWAY_ACTIVITY:
         take_activity(tree, message);
