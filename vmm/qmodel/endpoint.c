@@ -17,49 +17,55 @@ struct endpoint {
 };
 
 /* A server that rejects a key often quotes it. */
-static char *without_key(const struct endpoint *endpoint, const char *message)
+static void hide_key(const char *key, json_t *value)
 {
-    char *copy = alloc_text(message);
-    for (char *at = copy; *endpoint->key && (at = strstr(at, endpoint->key));) {
-        memset(at, '*', strlen(endpoint->key));
-        at += strlen(endpoint->key);
-    }
-    return copy;
+    size_t index;
+    const char *name;
+    json_t *member;
+    json_array_foreach(value, index, member)
+        hide_key(key, member);
+    json_object_foreach(value, name, member)
+        hide_key(key, member);
+    if (!*key || !json_is_string(value))
+        return;
+    AUTO_FREE char *text = alloc_text(json_string_value(value));
+    for (char *at = text; (at = strstr(at, key)); at += strlen(key))
+        memset(at, '*', strlen(key));
+    json_string_set_nocheck(value, text);
 }
 
-static void describe_status(const struct endpoint *endpoint, const struct http_outcome *outcome,
-                            const json_t *response, struct error *err)
+static void describe_failure(const struct endpoint *endpoint, const struct http_outcome *outcome,
+                             json_t *response, struct error *err)
 {
+    hide_key(endpoint->key, response);
     const char *flat = json_text_at(response, "error", json_text_at(response, "message", ""));
-    AUTO_FREE char *message =
-        without_key(endpoint, json_text_at(json_object_get(response, "error"), "message", flat));
-    error_set(err, "HTTP %ld%s%.300s", outcome->status, *message ? ": " : "", message);
+    const char *message = json_text_at(json_object_get(response, "error"), "message", flat);
+    if (outcome->status == 0)
+        error_set(err, "%s", outcome->failure);
+    else if (outcome->status != 200)
+        error_set(err, "HTTP %ld%s%.300s", outcome->status, *message ? ": " : "", message);
+    else if (!response)
+        error_set(err, "the response is not JSON");
+    else
+        endpoint->vendor->reply(response, err); /* again, as its cause may have quoted the key */
+    if (outcome->attempts > 1)
+        error_wrap(err, "after %u attempts", outcome->attempts);
 }
 
 static void request_done(void *context, uint32_t id, const struct http_outcome *outcome)
 {
     struct endpoint *endpoint = context;
     struct error err;
-    const json_t *reply = NULL;
     /* A NUL in a reply is for the broker to refuse. */
     AUTO_JSON json_t *response = json_loadb((char *)outcome->body->data, outcome->body->length,
                                             JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
-    if (outcome->status == 0)
-        error_set(&err, "%s", outcome->failure);
-    else if (outcome->status != 200)
-        describe_status(endpoint, outcome, response, &err);
-    else if (!response)
-        error_set(&err, "the response is not JSON");
-    else
-        reply = endpoint->vendor->reply(response, &err);
-
+    const json_t *reply = outcome->status == 200 ? endpoint->vendor->reply(response, &err) : NULL;
     if (reply) {
         channel_send_data(endpoint->supervisor, QMODEL_REPLY, id, json_string_value(reply),
                           MIN(json_string_length(reply), QMODEL_MAX_REPLY + 1));
         return;
     }
-    if (outcome->attempts > 1)
-        error_wrap(&err, "after %u attempts", outcome->attempts);
+    describe_failure(endpoint, outcome, response, &err);
     channel_send_data(endpoint->supervisor, QMODEL_FAILED, id, err.text, strlen(err.text));
 }
 

@@ -9,11 +9,15 @@ builtin = declare_dependency(dependencies: protocol,
     'builtin/tokens.c',
   ]))
 
+endpoint_needs = [protocol, dependency('libcurl', version: '>=7.87')]
+endpoint = declare_dependency(dependencies: endpoint_needs,
+  link_with: static_library('endpoint', 'anthropic.c', 'endpoint.c', 'http.c', 'openai.c', 'prompt.c',
+    dependencies: endpoint_needs))
+
 qmodel_sandbox = files('sandbox.c')
 
 programs += {'carrel-qmodel': {
-  'sources': files('anthropic.c', 'endpoint.c', 'http.c', 'main.c', 'openai.c', 'prompt.c') +
-    qmodel_sandbox,
-  'dependencies': [builtin, dependency('libcurl', version: '>=7.87')],
+  'sources': files('main.c') + qmodel_sandbox,
+  'dependencies': [builtin, endpoint],
   'static': false,
 }}

@@ -195,6 +195,12 @@ def test_a_200_that_is_no_answer_is_a_failure(start, serve, kind, body, cause):
     assert len(server.requests) == 1
 
 
+@both_kinds
+def test_the_key_stays_out_of_a_reason_for_stopping_even_where_that_is_cut(start, serve, kind):
+    server = serve({"*": completion(kind, "4", "x" * 36 + KEY)})
+    assert start(kind, server).outcome(FAILED).endswith("xx****'")
+
+
 def test_a_long_reply_stays_too_long(start, serve):
     server = serve({"*": completion("openai", "4" + " " * 5000 + "and more")})
     assert len(start("openai", server).outcome(REPLY)) == 1025
