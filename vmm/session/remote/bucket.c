@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +13,7 @@
 #include "base/install.h"
 #include "base/process.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "vmm/protocol/fields.h"
 #include "vmm/session/store/tenant.h"
 
@@ -62,7 +63,8 @@ static enum store_outcome converse(struct bucket *bucket, struct message *messag
         return STORE_FAILED;
     }
     int64_t outcome = json_integer_at(result, "outcome", STORE_FAILED);
-    snprintf(bucket->version, sizeof(bucket->version), "%s", json_text_at(result, "version", ""));
+    const char *version = json_text_at(result, "version", "");
+    text_escape(bucket->version, sizeof(bucket->version), version, strlen(version));
     error_set(err, "%s", json_text_at(result, "error", "it is not there"));
     return outcome >= STORE_OK && outcome <= STORE_CONFLICT ? (enum store_outcome)outcome
                                                             : STORE_FAILED;

@@ -33,10 +33,13 @@ static int adopt(struct head *head, const struct bucket *bucket, const json_t *s
 {
     if (json_integer_at(stored, "format", 0) > HEAD_FORMAT)
         return error_set(err, "session '%s' was stored by a newer Carrel", head->id);
+    const char *generation = json_text_at(stored, "generation", "");
+    if (*generation && name_check("generation", generation, err))
+        return error_set(err, "the store's head of session '%s' is damaged", head->id);
     if (!*bucket->version)
         return error_set(err, "the store gives no ETag, so it cannot keep two hosts apart");
     snprintf(head->version, sizeof(head->version), "%s", bucket->version);
-    snprintf(head->generation, NAME_SIZE, "%s", json_text_at(stored, "generation", ""));
+    snprintf(head->generation, NAME_SIZE, "%s", generation);
     snprintf(head->holder, NAME_SIZE, "%s", json_text_at(stored, "holder", ""));
     snprintf(head->holder_name, NAME_SIZE, "%s", json_text_at(stored, "holder_name", ""));
     return 0;

@@ -29,6 +29,15 @@ static const json_t *volumes_of(const json_t *record)
     return json_object_get(json_object_get(record, "spec"), "volumes");
 }
 
+static bool has_volume(const json_t *record, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(volumes_of(record)); i++) {
+        if (strcmp(json_text_at(json_array_get(volumes_of(record), i), "name", ""), name) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Sends KIND/NAME of the tenant's directory, and adds it to `files` if it is there. */
 static int send_file(const struct trip *trip, const char *kind, const char *name, json_t *files)
 {
@@ -116,13 +125,33 @@ static int place_volume(const struct trip *trip, int draft, int directory, const
 {
     struct error ignored;
     AUTO_JSON json_t *record = record_load(trip->bucket->store, trip->id, &ignored);
-    bool ours = false;
-    for (size_t i = 0; i < json_array_size(volumes_of(record)); i++)
-        ours |= strcmp(json_text_at(json_array_get(volumes_of(record), i), "name", ""), name) == 0;
+    bool ours = has_volume(record, name);
     AUTO_CLOSE int local = openat(directory, name, O_RDONLY | O_CLOEXEC);
     if (local >= 0 && !ours && !(begins_with(local, draft) && begins_with(draft, local)))
         return error_set(trip->err, "this host has another volume named '%s'", name);
     return file_publish(draft, directory, name, true, trip->err);
+}
+
+static bool is_file_of(const char *id, const json_t *record, const json_t *file)
+{
+    const char *kind = json_text_at(file, "kind", "");
+    const char *name = json_text_at(file, "name", "");
+    AUTO_FREE char *log = alloc_format("%s.jsonl", id);
+    if (strcmp(kind, STORE_AUDIT) == 0)
+        return strcmp(name, log) == 0;
+    if (strcmp(kind, STORE_LEDGERS) == 0)
+        return strcmp(name, json_text_at(record, "tree", "")) == 0;
+    return strcmp(kind, STORE_VOLUMES) == 0 && has_volume(record, name) &&
+           !name_check("volume", name, &(struct error){0});
+}
+
+static int check_files(const char *id, const json_t *record, const json_t *files, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        if (!is_file_of(id, record, json_array_get(files, i)))
+            return error_set(err, "its manifest names a file that is not the session's");
+    }
+    return 0;
 }
 
 static int fetch_file(const struct trip *trip, const json_t *file)
@@ -131,8 +160,6 @@ static int fetch_file(const struct trip *trip, const json_t *file)
     const char *name = json_text_at(file, "name", "");
     bool is_log = strcmp(kind, STORE_AUDIT) == 0;
     bool is_ledger = strcmp(kind, STORE_LEDGERS) == 0;
-    if ((!is_log && !is_ledger && strcmp(kind, STORE_VOLUMES) != 0) || strchr(name, '/'))
-        return error_set(trip->err, "its manifest names a file that no session has");
     AUTO_FREE char *object = alloc_format("%s%s/%s", trip->prefix, kind, name);
     AUTO_CLOSE int directory = store_directory(trip->bucket->store, kind, trip->err);
     AUTO_CLOSE int draft = directory < 0 ? -1 : file_draft(directory, trip->err);
@@ -163,13 +190,13 @@ int luggage_fetch(struct bucket *bucket, const char *id, int directory, const ch
     if (memory < 0 || bucket_get_json(bucket, manifest_object, &manifest, err) != STORE_OK)
         return -1;
     json_t *record = json_object_get(manifest, "record");
-    if (record_check(record, manifest_object, err) ||
+    const json_t *files = json_object_get(manifest, "files");
+    if (record_check(record, manifest_object, err) || check_files(id, record, files, err) ||
         bucket_get(bucket, memory_object, memory, MAX_FILE, err) != STORE_OK ||
         fetch_template(bucket, json_text_at(manifest, "template", ""),
                        json_object_get(record, "origin"), err) ||
         claim_join_tree(directory, json_text_at(record, "tree", ""), err))
         return -1;
-    const json_t *files = json_object_get(manifest, "files");
     for (size_t i = 0; i < json_array_size(files); i++) {
         if (fetch_file(&(struct trip){bucket, id, prefix, err}, json_array_get(files, i)))
             return -1;

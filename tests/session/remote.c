@@ -1,0 +1,75 @@
+/* What is taken from a store whose objects were sealed with the right key, and are still wrong. */
+#include "tests/base/scratch.h"
+#include "tests/base/wrap.h"
+#include "vmm/session/remote/head.h"
+#include "vmm/session/remote/luggage.h"
+#include "vmm/session/store/claim.h"
+
+TestSuite(remote, .init = scratch_enter, .fini = scratch_leave);
+
+static json_t *stored;
+
+WRAPS(bucket_get_json);
+enum store_outcome WRAP(bucket_get_json)(UNUSED struct bucket *bucket, UNUSED const char *name,
+                                         json_t **value, UNUSED struct error *err)
+{
+    *value = stored;
+    stored = NULL;
+    return STORE_OK;
+}
+
+WRAPS(bucket_get);
+enum store_outcome WRAP(bucket_get)(UNUSED struct bucket *bucket, UNUSED const char *name, int fd,
+                                    UNUSED uint64_t limit, UNUSED struct error *err)
+{
+    return fd_write_all(fd, "fetched", strlen("fetched")) ? STORE_FAILED : STORE_OK;
+}
+
+static struct store open_store(void)
+{
+    struct store store;
+    setenv("CARREL_HOME", ".", 1);
+    cr_assert_eq(store_open(&store, "t", &(struct error){0}), 0);
+    return store;
+}
+
+Test(remote, a_manifest_brings_only_its_own_sessions_files)
+{
+    static const struct {
+        const char *kind, *name;
+        bool taken;
+    } files[] = {
+        {STORE_AUDIT, "s.jsonl", true}, {STORE_AUDIT, "other.jsonl", false},
+        {STORE_LEDGERS, "tree", true},  {STORE_LEDGERS, "other", false},
+        {STORE_VOLUMES, "v", true},     {STORE_VOLUMES, "other", false},
+        {STORE_VOLUMES, "../v", false}, {STORE_SNAPSHOTS, "v", false},
+    };
+    struct error err;
+    AUTO_STORE struct store store = open_store();
+    AUTO_CLOSE int directory = claim_take(&store, "s", &err);
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        stored = json_pack("{s{ss ss s{s[{ss}{ss}]}} s[{ss ss}]}", "record", "memory", "m", "tree",
+                           "tree", "spec", "volumes", "name", "v", "name", "../v", "files", "kind",
+                           files[i].kind, "name", files[i].name);
+        int result = luggage_fetch(&(struct bucket){.store = &store}, "s", directory, "m", &err);
+        AUTO_FREE char *path = store_path(&store, files[i].kind, files[i].name);
+        cr_assert_eq(result == 0, files[i].taken, "%s", path);
+        cr_assert_eq(scratch_holds(path, "fetched"), files[i].taken, "%s", path);
+        if (!files[i].taken)
+            cr_assert_str_eq(err.text, "its manifest names a file that is not the session's");
+    }
+}
+
+Test(remote, a_heads_generation_is_a_name)
+{
+    struct error err;
+    struct head head;
+    AUTO_STORE struct store store = open_store();
+    struct bucket bucket = {.store = &store, .version = "1"};
+    stored = json_pack("{ss}", "generation", "memory-1");
+    cr_assert_eq(head_read(&head, &bucket, "s", &err), 0);
+    cr_assert_str_eq(head.generation, "memory-1");
+    stored = json_pack("{ss}", "generation", "../x");
+    cr_assert_eq(head_read(&head, &bucket, "s", &err), -1);
+    cr_assert_str_eq(err.text, "the store's head of session 's' is damaged");
+}
