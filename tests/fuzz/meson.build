@@ -2,6 +2,9 @@
 # only on request: with libFuzzer's main if the build has its instrumentation, and else with replay.c.
 libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
+# The functions that helper.c replaces.
+helper = ['tree_start_helper', 'child_adopt', 'child_pid', 'child_kill', 'child_release']
+
 # name: [dependencies, the functions that the target replaces]
 targets = {
   'virtqueue': [devices, []],
@@ -19,8 +22,14 @@ targets = {
   'loader': [kvm, []],
   'guest': [session, ['session_fail', 'parts_run', 'idle_note_activity', 'idle_interrupt']],
   'page': [session, ['session_connect', 'session_log', 'network_counters']],
-  'vmm': [session, ['tree_start_helper', 'child_adopt', 'child_pid', 'child_kill', 'child_release',
-                    'channel_send', 'guest_accept', 'session_fail']],
+  'vmm': [session, helper + ['channel_send', 'guest_accept', 'session_fail']],
+  'answerer': [session, helper + ['session_log', 'session_connect']],
+  'gateway': [session, helper + ['gateway_key_load', 'events_from_gateway', 'network_proceed',
+                                 'network_fail']],
+  'handover': [session, ['fsync', 'process_spawn', 'message_send', 'message_receive']],
+  'sealed': [sealing, ['EVP_CipherUpdate', 'EVP_CipherFinal_ex']],
+  'listing': [s3, ['s3_perform']],
+  'assets': [session, []],
   'reports': [session, ['session_log', 'events_emit']],
   'archive': [protocol, ['mkdirat', 'renameat', 'fchmod']],
   'rpc': [session, []],
@@ -28,6 +37,8 @@ targets = {
   'audit': [audit, []],
   'reply': [broker, []],
   'builtin': [builtin, []],
+  'endpoint': [endpoint, ['http_new', 'http_post', 'channel_send_data']],
+  'secret': [protocol, []],
   'spec': [protocol, ['file_read']],
   'frames': [net, []],
   'hello': [proxy, []],
@@ -35,9 +46,9 @@ targets = {
   'exchange': [proxy, ['dial', 'socket', 'streams_move', 'supervisor_record', 'gateway_save']],
 }
 
-support = static_library('fuzz-support', 'forgery.c', 'fuzz.c', 'json_mutator.c', 'machine.c',
-  'replay.c', dependencies: [devices, protocol])
-hold_json = ['page', 'reply', 'rpc', 'spec']
+support = static_library('fuzz-support', 'forgery.c', 'fuzz.c', 'helper.c', 'json_mutator.c',
+  'machine.c', 'replay.c', dependencies: [devices, protocol])
+hold_json = ['assets', 'endpoint', 'handover', 'page', 'reply', 'rpc', 'secret', 'spec']
 
 foreach name, target : targets
   own = static_library('fuzz-' + name, 'targets' / name + '.c', dependencies: target[0])

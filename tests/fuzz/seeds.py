@@ -258,6 +258,94 @@ def reports():
     return [pack("H", room) + pieces(*denials, b"c1234", *events) for room in (600, 60000)]
 
 
+def answerer():
+    def says(kind, id, text):
+        return bytes([id * 16 + 6 + kind]) + text + b"\xff"
+
+    ask, cancel, rest = b"\0" + counted(b"3 left"), b"\1", b"\2"
+    return [b"\0" + ask * 5 + says(0, 1, b'{"value": 3}') + says(1, 2, b"") + cancel + rest + ask,
+            b"\0" + ask + says(0, 1, b"9" * 1026) + ask + says(2, 2, b"x") + ask + b"\4\5\1",
+            b"\1" + ask * 5 + b"\4\x037\xff\5\1\x13" + b" " * 1025 + b"\xff\x25\2" + cancel]
+
+
+def gateway():
+    def says(kind, id, data):
+        return bytes([id * 16 + 5 + kind]) + data + b"\xff"
+
+    ready, failed, state, event, activity = range(5)
+    attach, busy = b"\4", pack("QQII", 1, 2, 1, 1)
+    events = b"".join(says(event, 9, encoded({"session": n, "event": "allowed"})) for n in range(5))
+    return [attach + says(state, 0, b"sealed") + says(ready, 0, b"PEM") + events + b"\1"
+            + b"".join(says(activity, n, busy) for n in range(4)) + b"\3\0\1\x22" + attach,
+            attach + says(failed, 0, b"") + b"\x22"]
+
+
+def handover():
+    ok, missing = {"outcome": 1, "version": '"v"'}, {"outcome": 2}
+    head = {"format": 1, "generation": "memory-a", "holder": "", "holder_name": "h"}
+    record = {"memory": "memory-a", "tree": "tree", "origin": {"template": "seed"},
+              "spec": {"volumes": [{"name": "v"}]}}
+    own = [("ledgers", "tree"), ("audit", "s.jsonl"), ("volumes", "v")]
+    progress = "p" + json.dumps({"step": 2, "done": 1, "total": 9})
+
+    def fetch(files=own, head=head, template=""):
+        manifest = {"record": record, "template": template,
+                    "files": [{"kind": kind, "name": name} for kind, name in files]}
+        return [ok, head, ok, ok, manifest, ok, "memory", progress, ok,
+                *["data", ok] * (len(files) + bool(template))]
+
+    again = [ok, head, ok, ok, ok]
+    plays = [fetch() + again, fetch(template="00ff"), [ok, "", missing, ok],
+             fetch() + [ok, "", missing, *[ok] * 7], fetch(head=head | {"holder": "x"}),
+             fetch([("audit", "other.jsonl")]), fetch([("volumes", "other")]),
+             fetch(head=head | {"generation": "../x"}), [ok, head, ok, {}, head, ok],
+             [ok, head, ok | {"version": "\u00e9" * 64}, ok]]
+    return [bytes([choice]) + pieces(*play) for play in plays for choice in (0, 3, 4, 8)]
+
+
+def sealed():
+    def piece(offset, data=b""):
+        return pack("QQI", offset, 0, 0) + counted(data)
+
+    return [b"\0" + counted(b"start") + pack("H", 9000) + counted(b"end") + pack("H", at)
+            + counted(b"x") + pack("H", 1) for at in (0, 42, 70)] + [
+        b"\1" + piece(5, b"data") + piece(end) for end in (9, 1 << 16, (1 << 16) + 1)]
+
+
+def listing():
+    def listed(*keys):
+        return f"<R>{''.join(f'<C><Key>{key}</Key></C>' for key in keys)}</R>"
+
+    strangers = listed("p/t/", "p/u/a", "p/t/../u", "p/t/a?b", "p/t/a&#10;", "p/t/%2e")
+    return [pieces(listed("p/t/a/b", "p/t/&#99;"), strangers), pieces(listed("p/t/stuck")),
+            pieces('<!DOCTYPE R [<!ENTITY e "p/t/">]>' + listed("&e;a"), "<R>")]
+
+
+def assets():
+    settings = {"entrypoint": ["sh"], "command": ["-c"], "env": {"A": "b"}, "user": "u", "cwd": "/",
+                "memory": 1 << 30}
+    superblock = counted(pack("I8xB23xI24x", 0xe0f5e1e2, 12, 1))
+    return [b"\0" + superblock + b"Carrel image settings 1\n" + encoded(settings),
+            b"\0" + superblock, b"\1a:\r\nvirtio-blk.ko: a\ta\r\n", b"\1virtio_net.ko.xz: b"]
+
+
+def endpoint():
+    openai = {"choices": [{"finish_reason": "stop", "message": {"content": "3", "refusal": ""}}]}
+    anthropic = {"stop_reason": "end_turn",
+                 "content": [{"type": "thinking"}, {"type": "text", "text": "3"}]}
+    quoting = {"error": {"message": "sk-key is wrong"}, "stop_reason": "sk-key",
+               "choices": [{"finish_reason": "sk-key"}]}
+    return [bytes([choice]) + pieces(b'"}]\0\xc3', response)
+            for response in (openai, anthropic, quoting) for choice in (0, 9, 20, 29, 134)]
+
+
+def secret():
+    keys = {"AccessKeyId": "A", "SecretAccessKey": "S", "SessionToken": "T",
+            "Expiration": "2030-01-31T12:00:00.5+01:00"}
+    texts = [b"\xef\xbb\xbftoken\r\n", "t\U0001f511;\r\n".encode("utf-16"), encoded(keys)]
+    return [bytes([place]) + text for place in range(3) for text in texts]
+
+
 def archive():
     def piece(data):
         return pack("I", len(data)) + data
@@ -367,8 +455,8 @@ def exchange():
 
 SEEDS = {"import": imports} | {make.__name__: make for make in [
     virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
-    guest, page, vmm, reports, archive, rpc, cdp, audit, reply, builtin, spec, frames, hello,
-    scrubber, exchange]}
+    guest, page, vmm, reports, answerer, gateway, handover, sealed, listing, assets, archive, rpc,
+    cdp, audit, reply, builtin, endpoint, secret, spec, frames, hello, scrubber, exchange]}
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():

@@ -6,87 +6,21 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
-#include "base/socket.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/helper.h"
 #include "vmm/session/core.h"
 #include "vmm/session/notes.h"
 #include "vmm/session/vm.h"
-
-#define ADOPTABLE_PID 7
-
-/* In place of the process. */
-struct child {
-    pid_t pid;
-    child_exited *exited;
-    void *context;
-};
 
 struct bench {
     struct tree tree;
     struct session session;
     struct vm *vm;
-    struct child *child;
-    int vmm, console; /* the VMM's ends */
+    int console; /* the VMM's end */
     bool asking;
 };
 
 static struct bench *bench;
-
-static struct child *child_new(child_exited *exited, void *context)
-{
-    CHECK(!bench->child);
-    bench->child = NEW(struct child);
-    *bench->child = (struct child){ADOPTABLE_PID, exited, context};
-    return bench->child;
-}
-
-static void end_process(int status)
-{
-    struct child *child = bench->child;
-    if (child && child->pid) {
-        child->pid = 0;
-        child->exited(child->context, status);
-    }
-}
-
-WRAPS(tree_start_helper);
-struct child *WRAP(tree_start_helper)(UNUSED struct tree *tree, UNUSED const char *name,
-                                      child_exited *exited, void *context, int *channel,
-                                      struct error *err)
-{
-    CHECK(socket_pair(SOCK_STREAM, channel, &bench->vmm, err) == 0);
-    return child_new(exited, context);
-}
-
-WRAPS(child_adopt);
-struct child *WRAP(child_adopt)(UNUSED struct children *children, pid_t pid, child_exited *exited,
-                                void *context, struct error *err)
-{
-    error_set(err, "%d is no child", pid);
-    return pid == ADOPTABLE_PID ? child_new(exited, context) : NULL;
-}
-
-WRAPS(child_pid);
-pid_t WRAP(child_pid)(const struct child *child)
-{
-    return child->pid;
-}
-
-WRAPS(child_kill);
-void WRAP(child_kill)(const struct child *child)
-{
-    CHECK(child == bench->child);
-}
-
-WRAPS(child_release);
-void WRAP(child_release)(struct child *child)
-{
-    CHECK(child == bench->child);
-    free(child);
-    bench->child = NULL;
-}
 
 /* The VMM's ends of a new machine's channel and console pass through here. */
 WRAPS(channel_send);
@@ -95,7 +29,7 @@ void WRAP(channel_send)(struct channel *channel, const struct message *message)
     if (message->type == VMM_RESTORE || message->type == VMM_CLONE)
         bench->console = dup(message->fds[VMM_FD_CONSOLE]);
     if (message->type == VMM_CLONE)
-        bench->vmm = dup(message->fds[0]);
+        helper_channel = dup(message->fds[0]);
     else
         REAL(channel_send)(channel, message);
 }
@@ -156,7 +90,7 @@ static void step(struct input *input)
     uint8_t choice = take_byte(input);
     switch (choice % 16) {
     case 0:
-        send_what_fits(bench->vmm, take_counted(input));
+        send_what_fits(helper_channel, take_counted(input));
         break;
     case 1:
         write_some(bench->console, take_counted(input));
@@ -171,16 +105,16 @@ static void step(struct input *input)
         vm_request(bench->vm, &(struct message){.type = VMM_PAUSE}, on_done);
         break;
     case 4:
-        receive_what_waits(bench->vmm, NULL);
+        receive_what_waits(helper_channel, NULL);
         break;
     case 5:
-        shutdown(bench->vmm, choice / 16 % 3);
+        shutdown(helper_channel, choice / 16 % 3);
         break;
     case 6:
-        end_process((int)take_number(input, 2));
+        helper_exit((int)take_number(input, 2));
         break;
     default:
-        send_message(bench->vmm, VMM_DONE + choice % 16 - 7, choice / 16, take_counted(input));
+        send_message(helper_channel, VMM_DONE + choice % 16 - 7, choice / 16, take_counted(input));
     }
 }
 
@@ -204,14 +138,14 @@ void fuzz_one(struct input input)
         CHECK(own.session.log.length <= LOG_LIMIT);
     }
     destroy();
-    end_process(SIGKILL);
-    CHECK(!own.child && own.session.dying_vms == 0);
+    helper_exit(SIGKILL);
+    helper_clear();
+    CHECK(own.session.dying_vms == 0);
     timer_free(own.session.proceed);
     notes_free(own.tree.notes);
     buffer_free(&own.session.log);
-    int *fds[] = {&own.vmm, &own.console, &own.tree.kvm};
-    for (size_t i = 0; i < COUNT_OF(fds); i++)
-        fd_close(fds[i]);
+    fd_close(&own.console);
+    fd_close(&own.tree.kvm);
     loop_free(own.tree.loop);
     bench = NULL;
 }

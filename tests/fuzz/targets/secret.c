@@ -1,0 +1,46 @@
+/* What a credential's source gives. What passes cannot end a header or a cookie, and a refusal is
+ * one of a few fixed lines, so it quotes nothing.
+ *
+ * Covers: vmm/protocol/egress/credentials.c base/text.c */
+#include <string.h>
+
+#include "tests/fuzz/fuzz.h"
+#include "vmm/protocol/egress/credentials.h"
+
+#define MOST_REFUSALS 12
+
+static void check_refusal(const struct error *err)
+{
+    static json_t *seen;
+    if (!seen)
+        seen = json_object();
+    check_error(err);
+    json_object_set_new(seen, err->text, json_null());
+    CHECK(json_object_size(seen) <= MOST_REFUSALS);
+}
+
+void fuzz_one(struct input input)
+{
+    static const char *const places[] = {"header", "cookie", "aws"};
+    static const char *const aws_parts[] = {"AccessKeyId", "SecretAccessKey", "SessionToken"};
+    struct error err;
+    int64_t expires;
+    const char *place = places[take_byte(&input) % COUNT_OF(places)];
+    AUTO_JSON json_t *source = json_pack("{s{}}", place);
+    AUTO_BUFFER struct buffer secret = {0};
+    buffer_append(&secret, input.data, input.length);
+    if (secret_check(source, &secret, &expires, &err)) {
+        check_refusal(&err);
+        return;
+    }
+    const char *text = buffer_text(&secret);
+    CHECK(secret.length > 0 && strlen(text) == secret.length);
+    CHECK(expires > INT64_MIN / 2000 && expires < INT64_MAX / 2000);
+    if (strcmp(place, "aws") != 0) {
+        CHECK(!strpbrk(text, strcmp(place, "cookie") == 0 ? "\r\n;" : "\r\n") && expires == 0);
+        return;
+    }
+    AUTO_JSON json_t *keys = json_parse(text, secret.length, &err);
+    for (size_t i = 0; i < COUNT_OF(aws_parts); i++)
+        CHECK(keys && !strpbrk(json_text_at(keys, aws_parts[i], ""), "\r\n"));
+}
