@@ -28,7 +28,7 @@ static void seal_sample(struct buffer *object)
     AUTO_CLOSE int plain = file_of(secret, sizeof(secret));
     AUTO_CLOSE int sealed = file_of(NULL, 0);
     cr_assert(!fd_write_at(plain, secret, sizeof(secret), 5 * GIB) && !ftruncate(plain, 16 * GIB));
-    cr_assert_eq(seal_file(key, "a", plain, sealed, ignore_progress, &err), 0, "%s", err.text);
+    cr_assert_eq(seal_file(key, "a", plain, sealed, GIB, ignore_progress, &err), 0, "%s", err.text);
     cr_assert_eq(fd_read_all(sealed, 4 * KIB, object), 0);
 }
 
@@ -70,4 +70,19 @@ Test(sealing, no_byte_can_be_changed_dropped_or_added)
     }
     buffer_append(&object, "", 1);
     cr_assert_not(opens(key, "a", &object, object.length, 16 * GIB));
+}
+
+Test(sealing, it_stops_before_the_object_passes_its_limit)
+{
+    struct error err;
+    AUTO_CLOSE int plain = file_of(secret, sizeof(secret));
+    AUTO_CLOSE int whole = file_of(NULL, 0);
+    cr_assert_eq(seal_file(key, "a", plain, whole, GIB, ignore_progress, &err), 0);
+    uint64_t size = (uint64_t)lseek(whole, 0, SEEK_END);
+    cr_assert_eq(seal_file(key, "a", plain, whole, size, ignore_progress, &err), 0);
+
+    AUTO_CLOSE int cut = file_of(NULL, 0);
+    cr_assert_eq(seal_file(key, "a", plain, cut, size - 1, ignore_progress, &err), -1);
+    cr_assert_not_null(strstr(err.text, "even when compressed"));
+    cr_assert_lt((uint64_t)lseek(cut, 0, SEEK_END), size);
 }

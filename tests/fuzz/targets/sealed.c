@@ -104,7 +104,7 @@ static void seal_and_alter(struct input input)
     uint64_t far = take_number(&input, 2) % (LIMIT - UINT8_MAX);
     struct input after_hole = take_counted(&input);
     CHECK(fd_write_at(plain, after_hole.data, after_hole.length, far) == 0);
-    CHECK(seal_file(key, NAME, plain, sealed, report, &err) == 0);
+    CHECK(seal_file(key, NAME, plain, sealed, LIMIT, report, &err) == 0);
     read_whole(plain, &file);
     read_whole(sealed, &object);
     CHECK(unseal(&object, &back) == 0 && buffers_equal(&back, &file));

@@ -60,8 +60,9 @@ static enum store_outcome serve(struct helper *helper, const struct message *mes
                                                    : "HEAD";
     request->version = json_text_at(params, "if", NULL);
     if (message->type == STORE_PUT &&
-        (ftruncate(s3->staging, 0) ? error_errno(err, "cannot stage it")
-                                   : seal_file(helper->key, name, file, s3->staging, report, err)))
+        (ftruncate(s3->staging, 0)
+             ? error_errno(err, "cannot stage it")
+             : seal_file(helper->key, name, file, s3->staging, STORE_MAX_OBJECT, report, err)))
         return STORE_FAILED;
     enum store_outcome outcome = s3_perform(s3, request, err);
     if (outcome == STORE_OK && message->type == STORE_GET &&

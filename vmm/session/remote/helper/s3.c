@@ -135,8 +135,6 @@ static long attempt(struct s3 *s3, struct s3_request *request, struct error *err
     uint64_t size = 0;
     if (hash_body(sends ? s3->staging : -1, hash, &size) || (!sends && ftruncate(s3->staging, 0)))
         return error_errno(err, "cannot stage it");
-    if (size > STORE_MAX_OBJECT)
-        return error_set(err, "it is over 5 GiB even when compressed");
 
     struct curl_slist *headers = add_header(NULL, "x-amz-content-sha256", hash);
     headers =

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/random.h"
+#include "base/units.h"
 
 #define MAGIC "CARRELS1"
 #define PIECE_SIZE MIB
@@ -28,6 +29,7 @@ struct codec {
     EVP_CIPHER_CTX *cipher;
     uint8_t key[SEALING_KEY_SIZE];
     uint64_t pieces, at;
+    uint64_t limit; /* of what is being sealed */
     int sealed;
     uint8_t *plain, *packed;
 };
@@ -78,6 +80,9 @@ static int put_piece(struct codec *codec, struct extent extent, struct error *er
                   Z_BEST_SPEED) != Z_OK)
         return error_set(err, "cannot compress it");
     uint32_t length = (uint32_t)(sizeof(extent) + deflated);
+    if (codec->at + sizeof(length) + length + TAG_SIZE > codec->limit)
+        return error_set(err, "it is over %s even when compressed",
+                         units_show_size(codec->limit).text);
     if (!crypt_piece(codec, length, true))
         return error_set(err, "cannot encrypt it");
     if (fd_write_at(codec->sealed, &length, sizeof(length), codec->at) ||
@@ -88,9 +93,9 @@ static int put_piece(struct codec *codec, struct extent extent, struct error *er
 }
 
 int seal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int plain, int sealed,
-              store_report *report, struct error *err)
+              uint64_t limit, store_report *report, struct error *err)
 {
-    AUTO_CODEC struct codec codec = {.sealed = sealed};
+    AUTO_CODEC struct codec codec = {.sealed = sealed, .limit = limit};
     struct preamble preamble = {.magic = MAGIC};
     struct stat status;
     if (random_fill(preamble.salt, sizeof(preamble.salt), err))

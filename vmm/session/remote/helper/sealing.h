@@ -12,9 +12,10 @@
 
 #define SEALING_KEY_SIZE 32
 
-/* Both use offsets from 0, and leave the files' own alone but for seeking holes in `plain`. */
+/* Both use offsets from 0, and leave the files' own alone but for seeking holes in `plain`. What
+ * they write never grows past `limit`. */
 int seal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int plain, int sealed,
-              store_report *report, struct error *err);
-/* `plain` must be empty. It never grows past `limit`. */
+              uint64_t limit, store_report *report, struct error *err);
+/* `plain` must be empty. */
 int unseal_file(const uint8_t key[SEALING_KEY_SIZE], const char *name, int sealed, int plain,
                 uint64_t limit, store_report *report, struct error *err);
