@@ -23,6 +23,7 @@ RESTORE, START, SECRET, ATTACH, PROMOTE, DETACH, RECORDED, NOT_RECORDED = range(
 READY, FAILED, STATE, EVENT, ACTIVITY, PROMOTED = range(100, 106)
 HEADER = struct.Struct("<IHHI")
 KEY = bytes(range(32))
+PROGRAM = os.environ.get("CARREL_TEST_GATEWAY", BUILD / "carrel-gateway")
 
 
 def placeholder(name):
@@ -182,7 +183,7 @@ class Gateway:
         with theirs:
             self.process = subprocess.Popen(
                 [*launcher, "/bin/sh", "-c", 'exec /usr/bin/env -i "$@" 3<&0 </dev/null', "sh",
-                 *settings, (PROGRAMS if clock else BUILD) / "carrel-gateway"],
+                 *settings, PROGRAMS / "carrel-gateway" if clock else PROGRAM],
                 stdin=theirs, pass_fds=pass_fds)
         self.ca_file = folder / f"gateway-{self.process.pid}.pem"
         background(self._listen)

@@ -29,7 +29,7 @@ def read_report(report: Path) -> Tally:
 
 def run_pytest(name: str, wrapper: list[Word], arguments: list[str], live: bool) -> Tally:
     """Unless `live`, the output goes to a log, and is shown only if something failed."""
-    LOGS.mkdir(exist_ok=True)
+    LOGS.mkdir(parents=True, exist_ok=True)
     report, log = LOGS / f"{name}.xml", LOGS / f"{name}.log"
     report.unlink(missing_ok=True)
     command = [*wrapper, *PYTEST, "--tb=short", "--durations=10", f"--junitxml={report}",

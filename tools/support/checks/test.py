@@ -1,7 +1,7 @@
 """usage: tools/test                        everything
        tools/test unit [SUITE...]        the Criterion suites under ASan and UBSan; needs no KVM
        tools/test replay [TARGET...]     each fuzz target on its kept inputs, under the same
-       tools/test threads                the VMM under ThreadSanitizer; needs no KVM
+       tools/test threads                the VMM and the gateway under ThreadSanitizer; needs no KVM
        tools/test lint [PATH...]         format, lint and include order
        tools/test host [PYTEST_ARG...]   end-to-end tests that need no KVM
        tools/test vm [PYTEST_ARG...]     end-to-end tests with real guests, under tools/lab

@@ -1,0 +1,26 @@
+/* What carrel-gateway needs to run under ThreadSanitizer. */
+#include "tests/base/wrap.h"
+#include "vmm/gateway/proxy/sandbox.h"
+
+const char *__tsan_default_options(void);      // NOLINT(bugprone-reserved-identifier)
+const char *__tsan_default_suppressions(void); // NOLINT(bugprone-reserved-identifier)
+
+/* By default a read counts as coming after each write to that descriptor, which hides races. */
+const char *__tsan_default_options(void) // NOLINT(bugprone-reserved-identifier)
+{
+    return "halt_on_error=1:io_sync=0:atexit_sleep_ms=0";
+}
+
+/* OpenSSL orders its own memory with atomics, which the sanitizer cannot see in a library that was
+ * built without it. */
+const char *__tsan_default_suppressions(void) // NOLINT(bugprone-reserved-identifier)
+{
+    return "called_from_lib:libcrypto.so\ncalled_from_lib:libssl.so\n";
+}
+
+/* The sanitizer makes calls that the filter forbids. */
+WRAPS(sandbox_enter);
+int WRAP(sandbox_enter)(UNUSED struct error *err)
+{
+    return 0;
+}
