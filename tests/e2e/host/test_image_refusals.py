@@ -10,7 +10,7 @@ import tarfile
 import pytest
 from erofs_reader import Image
 from harness import Carrel, scaled, wait_until
-from harness.archives import Layout, digest, entry, layout_of, tar
+from harness.archives import AMD64, Layout, digest, entry, layout_of, tar
 from harness.limits import limit
 from images import container, erofs, tree, unpack
 from images.importer import import_image
@@ -234,6 +234,50 @@ def test_no_mutation_of_a_layer_ends_in_anything_but_a_refusal_or_a_tree(tmp_pat
         except Failure:
             refused += 1
     assert 40 < refused < 360
+
+
+def spoiled(value, chance):
+    """A copy with one member, at any depth, of another type or with other text."""
+    keys = list(value) if isinstance(value, dict) else range(len(value)) if isinstance(
+        value, list) else []
+    if not keys or chance.random() < 0.1:
+        return chance.choice([None, True, -1, 1e999, "", "\0\x1b\ud800", "../..", [], [[]], [None],
+                              {}, {"manifests": [value]}, [value], f"{value}0"])
+    key, changed = chance.choice(keys), value.copy()
+    changed[key] = spoiled(value[key], chance)
+    return changed
+
+
+@pytest.mark.parametrize("form", ["oci", "docker"])
+def test_no_mutation_of_the_json_ends_in_anything_but_a_refusal_or_an_image(tmp_path, monkeypatch,
+                                                                            form):
+    """Each digest and size is mended after the change, as a forger would."""
+    monkeypatch.setattr(erofs, "write", lambda *_: None)
+    layer, chance, refused = tar(PROGRAM), random.Random(1), 0
+    settings = {"Entrypoint": ["a"], "Cmd": "b", "Env": ["A=b"], "User": "u", "WorkingDir": "/w"}
+    for number in range(300):
+        def document(which, value):
+            return spoiled(value, chance) if number % 3 == which else value
+
+        layout = Layout(tmp_path / f"{number}/source")
+        blob = layout.blob(layer, "layer.v1.tar")
+        config = layout.blob(document(0, {**AMD64, "config": settings,
+                                          "rootfs": {"diff_ids": [digest(layer)]}}), "config")
+        manifest = layout.blob(document(1, {"config": config, "layers": [blob]}), "manifest")
+        name, top = "index.json", {"manifests": [manifest | {
+            "platform": AMD64 | {"variant": "v1"}, "annotations": {container.NAME_KEYS[0]: "a"}}]}
+        if form == "docker":
+            (layout.folder / "oci-layout").unlink()
+            name, top = "manifest.json", [{"Config": container.blob_path(config), "RepoTags": ["a"],
+                                           "Layers": [container.blob_path(blob)]}]
+        (layout.folder / name).write_text(json.dumps(document(2, top)))
+        (scratch := tmp_path / f"{number}/images/scratch").mkdir(parents=True)
+        try:
+            import_image(layout.folder, chance.choice([None, "a"]), scratch, scratch / "image")
+        except Failure as failure:
+            assert str(failure).isprintable()
+            refused += 1
+    assert 100 < refused < 290
 
 
 def test_a_refusal_is_one_line_and_keeps_the_old_image(tmp_path):
