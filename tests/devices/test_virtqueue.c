@@ -174,6 +174,23 @@ Test(virtqueue, heavy_queue_shares_the_loop_and_needs_no_second_kick)
     cr_assert_eq(driver_used_count(&heavy, 0), 10);
 }
 
+Test(virtqueue, turn_ends_with_the_chain_that_brings_it_to_4_mib)
+{
+    AUTO_RIG struct rig *rig = rig_new();
+    for (uint32_t less = 0; less <= 1; less++) {
+        struct virtqueue queue = {.size = 4, .available_address = 0x2000, .used_address = 0x3000};
+        struct chain chain;
+        *(struct vring_desc *)rig_at(rig, 0) = (struct vring_desc){DATA, 2 * MIB - less, 0, 0};
+        ((struct vring_avail *)rig_at(rig, queue.available_address))->idx = 4;
+        virtqueue_enable(&queue, &rig->memory);
+        virtqueue_begin_turn(&queue, true);
+        while (virtqueue_take(&queue, &chain)) {
+        }
+        cr_assert_eq(queue.next, 2 + less);
+        cr_assert(virtqueue_wants_turn(&queue));
+    }
+}
+
 Test(virtqueue, turn_ends_though_the_driver_keeps_adding)
 {
     AUTO_RIG struct rig *rig = rig_new();

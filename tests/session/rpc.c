@@ -1,3 +1,4 @@
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "base/alloc.h"
@@ -37,6 +38,7 @@ static void rig_open(struct rig *rig)
 {
     struct error err;
     *rig = (struct rig){.loop = loop_new(&err)};
+    unlink("socket");
     rig->server = rpc_listen(rig->loop, "socket", 4, handle, rig, &err);
     rig->client = socket_connect("socket", &err);
     cr_assert(rig->client >= 0 && fd_set_nonblocking(rig->client) == 0);
@@ -144,6 +146,51 @@ Test(rpc, past_the_pending_limit_a_client_waits)
     rpc_reply(rig.held[--rig.held_count], json_true());
     settle(&rig);
     cr_assert_eq(rig.held_count, RPC_MAX_PENDING);
+    rig_close(&rig);
+}
+
+/* Answers a held call with a line of `length` bytes. */
+static void answer_with(struct rig *rig, size_t length)
+{
+    size_t frame = strlen("{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":\"\"}\n");
+    rpc_reply(rig->held[--rig->held_count], json_sprintf("%*s", (int)(length - frame), ""));
+    settle(rig);
+}
+
+Test(rpc, with_1_mib_of_unread_answers_a_client_waits)
+{
+    for (size_t less = 0; less <= 1; less++) {
+        struct rig rig;
+        int in_socket = 0;
+        rig_open(&rig);
+        say(&rig, HOLD "\n" HOLD "\n");
+        answer_with(&rig, MIB);
+        cr_assert(ioctl(rig.client, FIONREAD, &in_socket) == 0 && (size_t)in_socket < MIB);
+        answer_with(&rig, (size_t)in_socket - less);
+        say(&rig, HOLD "\n");
+        cr_assert_eq(rig.held_count, less);
+        rig_close(&rig);
+    }
+}
+
+Test(rpc, past_a_sockets_memory_the_client_with_the_most_is_refused)
+{
+    struct rig rig;
+    rig_open(&rig);
+    rpc_distrust(rig.server, MIB);
+    struct error err;
+    struct rig other = {.loop = rig.loop, .client = socket_connect("socket", &err)};
+    AUTO_FREE char *most = alloc_format("%*s", (int)MIB - 1, "");
+    cr_assert_eq(fd_set_nonblocking(other.client), 0);
+    say(&rig, most);
+    say(&other, " ");
+    cr_assert_str_eq(heard(&rig), "");
+    say(&other, " ");
+    cr_assert_not_null(strstr(heard(&rig), "take over 1 MiB of memory"));
+    say(&other, ECHO "\n");
+    cr_assert_str_eq(heard(&other), ECHOED "\n");
+    fd_close(&other.client);
+    buffer_free(&other.input);
     rig_close(&rig);
 }
 

@@ -6,13 +6,14 @@ from functools import cache
 from support.common import CHECKOUT
 
 BYTES = {"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
-SECONDS = {"s": 1, "min": 60, "h": 3600}
+SECONDS = {"s": 1, "min": 60, "h": 3600, "days": 86400}
+PER_SECOND = {"_MS": 10**3, "_NS": 10**9}
 FIGURE = re.compile(rf"(\d+(?:,\d{{3}})*)(?: ({'|'.join(BYTES | SECONDS)})\b)?")
 
 
 def amount(digits, unit, expression):
     """In the constant's own unit."""
-    per_second = 1000 if unit in SECONDS and "_MS" in expression else 1
+    per_second = PER_SECOND.get(expression[-3:], 1) if unit in SECONDS else 1
     return int(digits.replace(",", "")) * (BYTES | SECONDS).get(unit, 1) * per_second
 
 

@@ -13,11 +13,20 @@ PRODUCT = ["base", "snapshot", "devices", "vmm", "guest", "tools/cli"]
 DEFINITION = re.compile(r"(?m)^(?:#define |const | +)([A-Z][A-Z_0-9]+)(?: = | +)([^,;/\n]+)")
 NAME = re.compile(r"(?:([\w/]+\.\w+):)?\b([A-Z][A-Z_0-9]+)\b")
 OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
-             ast.LShift: operator.lshift}
+             ast.LShift: operator.lshift, ast.Pow: operator.pow}
 STANDARD = {"UINT32_MAX": 2**32 - 1}
-# These only size a message between Carrel's own processes, to fit what the limits let through.
-INTERNAL = {"DECIMAL_MAX_DIGITS", "GATEWAY_MAX_MESSAGE", "INTENT_MAX_WORD", "PAGE_MAX_HANDLE",
-            "PAGE_MAX_VIEW_NODES", "QMODEL_MAX_REQUEST", "STORE_MAX_MESSAGE", "VMM_MAX_MESSAGE"}
+# These size a message or a table to fit what the limits let through, tune a step, come from a
+# format, or belong to a setting, with which they stand.
+INTERNAL = set("""
+    CDP_MAX_MESSAGE CPUID_MAX_ENTRIES CPUID_MAX_LEAVES DECIMAL_MAX_DIGITS ESCAPE_MAX_GROWTH
+    ESCAPE_MAX_READINGS GATEWAY_MAX_MESSAGE INTENT_MAX_WORD MAX_BACKOFF_MS MAX_COMMON_NAME
+    MAX_DESCRIPTORS MAX_DETAILS MAX_EXACT MAX_FDS MAX_HTTP_STATUS MAX_KEY_FILE MAX_OTHERS
+    MAX_PAYLOAD MAX_ROOM MAX_RUNS MAX_SCALED_DIGITS MAX_SHORT_LENGTH MAX_SLIPS MAX_STRETCHES
+    MAX_STRETCH_GAP MAX_TRIED_RECTS MAX_TSC_KHZ MAX_UNITS MAX_VERB_ARGUMENTS MAX_VIRTIO MSRS_MAX
+    NET_MAX_START PACKET_MAX_FRAME PAGE_MAX_HANDLE PAGE_MAX_VIEW_NODES QMODEL_MAX_REQUEST
+    RPC_MAX_FDS SNAPSHOT_MAX_CPUS SOCKET_MAX_FDS STORE_MAX_MESSAGE VENDOR_DEFAULT_MAX_TOKENS
+    VIRTIO_MAX_QUEUES VMM_MAX_MESSAGE
+""".split())
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +69,7 @@ def test_each_figure_is_what_its_constant_says(definitions):
     assert found == stated()
 
 
-def test_each_limit_that_two_processes_share_is_listed(definitions):
-    shared = {name for name, files in definitions.items()
-              if "_MAX_" in name and any(re.search(r"/protocol/.*\.h$", path) for path in files)}
+def test_each_maximum_in_the_code_is_listed(definitions):
+    maxima = {name for name, files in definitions.items() if files and "MAX" in name.split("_")}
     listed = {name for expression, _ in stated() for _, name in NAME.findall(expression)}
-    assert shared - listed == INTERNAL
+    assert maxima - listed == INTERNAL

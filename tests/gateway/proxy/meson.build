@@ -11,3 +11,8 @@ suites += {'proxy': {'dependencies': [proxy], 'sources': files(
   'swap.c',
   'websocket.c',
 )}}
+
+suites += {'resolver': {
+  'sources': files('resolver.c'),
+  'dependencies': [proxy, declare_dependency(link_args: '-Wl,--wrap=res_nquery,--wrap=pthread_cond_wait')],
+}}
