@@ -16,8 +16,9 @@ page_script_files = files(
 page_script = custom_target(input: page_script_files, output: 'script.inc', capture: true,
   command: ['sh', '-c', 'od -An -v -tu1 "$@" | sed "s/[0-9][0-9]*/&,/g"', 'sh', '@INPUT@'])
 
-programs += {'carrel-page': {
-  'sources': [page_script, files(
+page = declare_dependency(dependencies: protocol,
+  link_with: static_library('page', dependencies: protocol, sources: [
+    page_script,
     'actions.c',
     'browser.c',
     'cdp.c',
@@ -25,7 +26,6 @@ programs += {'carrel-page': {
     'events.c',
     'files.c',
     'input.c',
-    'main.c',
     'navigation.c',
     'notes.c',
     'regions.c',
@@ -36,7 +36,6 @@ programs += {'carrel-page': {
     'view.c',
     'warm.c',
     'world.c',
-  )],
-  'dependencies': [protocol],
-  'static': true,
-}}
+  ]))
+
+programs += {'carrel-page': {'sources': files('main.c'), 'dependencies': [page], 'static': true}}

@@ -346,6 +346,17 @@ def secret():
     return [bytes([place]) + text for place in range(3) for text in texts]
 
 
+def browser():
+    def event(kind, tab=0, frame=0, text=b"\xf0\xf8 \xf1\0\\"):
+        return bytes([128 + kind, tab + 4 * frame]) + counted(text)
+
+    calm, view, tabs, downloads = bytes(40), b"\0", b"\1", b"\2"
+    frame = event(5, frame=1) + event(3, frame=1)
+    return [*(view + bytes(3) + frame + b"\x7f" + bytes([verb]) + calm for verb in range(20)),
+            *(b"\3" + bytes(4) + event(kind) + event(kind + 1) + b"\x7f" + after + calm
+              for kind in range(20) for after in (tabs, downloads))]
+
+
 def archive():
     def piece(data):
         return pack("I", len(data)) + data
@@ -455,8 +466,8 @@ def exchange():
 
 SEEDS = {"import": imports} | {make.__name__: make for make in [
     virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
-    guest, page, vmm, reports, answerer, gateway, handover, sealed, listing, assets, archive, rpc,
-    cdp, audit, reply, builtin, endpoint, secret, spec, frames, hello, scrubber, exchange]}
+    guest, page, vmm, reports, answerer, gateway, handover, sealed, listing, assets, browser, archive,
+    rpc, cdp, audit, reply, builtin, endpoint, secret, spec, frames, hello, scrubber, exchange]}
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():
