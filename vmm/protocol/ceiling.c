@@ -131,9 +131,7 @@ static int admit_host_access(const json_t *ceiling, const json_t *spec, struct e
         if (!json_list_has(json_object_get(ceiling, "credentials"), value))
             return error_set(err, "credential %s", json_text_at(value, "name", ""));
     }
-    return strchr(json_text_at(spec, "image", ""), '/')
-               ? error_set(err, "an image given by its path")
-               : 0;
+    return 0;
 }
 
 static int openness(const json_t *spec)
@@ -167,12 +165,16 @@ int ceiling_admit(const json_t *ceiling, const json_t *spec, struct error *err)
     struct error what;
     if (find_excess(ceiling, spec, &what))
         return error_set(err, "%s goes beyond the tenant's ceiling", what.text);
-    return ceiling_admit_machine(ceiling, (uint32_t)json_integer_at(spec, "cpus", 0),
+    return ceiling_admit_machine(ceiling, json_text_at(spec, "image", ""),
+                                 (uint32_t)json_integer_at(spec, "cpus", 0),
                                  field_size(spec, "memory", 0), err);
 }
 
-int ceiling_admit_machine(const json_t *ceiling, uint32_t cpus, uint64_t memory, struct error *err)
+int ceiling_admit_machine(const json_t *ceiling, const char *image, uint32_t cpus, uint64_t memory,
+                          struct error *err)
 {
+    if (ceiling && strchr(image, '/'))
+        return error_set(err, "an image given by its path goes beyond the tenant's ceiling");
     uint64_t most = field_size(ceiling, "memory", UINT64_MAX);
     if (memory > most)
         return error_set(err, "memory of %s goes beyond the tenant's ceiling of %s",

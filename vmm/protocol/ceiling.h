@@ -16,5 +16,7 @@ int ceiling_complete(const json_t *ceiling, json_t *spec, struct error *err);
 
 /* After spec_check(): fails, naming the key, if `spec` asks for more. */
 int ceiling_admit(const json_t *ceiling, const json_t *spec, struct error *err);
-/* A snapshot brings its own size, so the machine is checked once that is known. */
-int ceiling_admit_machine(const json_t *ceiling, uint32_t cpus, uint64_t memory, struct error *err);
+/* A snapshot or a suspended session brings its own image and size, so the machine is checked again
+ * once those are known. `ceiling` may be NULL. */
+int ceiling_admit_machine(const json_t *ceiling, const char *image, uint32_t cpus, uint64_t memory,
+                          struct error *err);

@@ -39,7 +39,8 @@ void tenancy_end(struct tree *tree)
 
 int tenancy_admit_machine(const struct tree *tree, const struct origin *origin, struct error *err)
 {
-    return ceiling_admit_machine(tree->tenant.ceiling, origin->cpus, origin->memory_size, err);
+    return ceiling_admit_machine(tree->tenant.ceiling, origin->image_name, origin->cpus,
+                                 origin->memory_size, err);
 }
 
 int tenancy_admit_sessions(const struct tree *tree, struct error *err)

@@ -8,6 +8,7 @@ import socket
 import pytest
 from harness import scaled
 from harness.standin import StandIn
+from support.common import ASSETS
 
 
 @pytest.fixture
@@ -63,6 +64,17 @@ def test_a_ceiling_holds_for_flags_snapshots_and_forks(host):
     session.fork()
     assert "more than 3 sessions" in host("run", "--tenant", "t", status=125).error
     assert len(host("ls", "--tenant", "t", "--json").json()) == 3
+
+
+def test_a_ceiling_holds_for_the_image_that_a_suspended_session_names(host):
+    image = ASSETS / "images/base.erofs"
+    session = host.start("--tenant", "t", "--name", "s", "--image", image, "--memory", "64M")
+    session.command("suspend")
+    create(host, "t", ceiling={})
+    spec = host.write_spec({})
+    refusal = host("run", "--tenant", "t", "--resume", "s", "--spec", spec, status=125)
+    assert refusal.error.endswith("an image given by its path goes beyond the tenant's ceiling")
+    assert [row["state"] for row in host("ls", "--tenant", "t", "--json").json()] == ["suspended"]
 
 
 def test_only_pool_tenants_share_the_pools_templates(host):
