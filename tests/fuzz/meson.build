@@ -31,7 +31,7 @@ targets = {
   'listing': [s3, ['s3_perform']],
   'assets': [session, []],
   'reports': [session, ['session_log', 'events_emit']],
-  'browser': [page, ['fork', 'kill', 'process_spawn', 'rename', 'upload_store',
+  'browser': [page, ['fork', 'kill', 'process_spawn', 'rename', 'upload_store', 'world_install',
                      'fd_write_all', 'devtools_poll', 'buffer_read', 'clock_monotonic_ns',
                      'message_send']],
   'archive': [protocol, ['mkdirat', 'renameat', 'fchmod']],

@@ -287,18 +287,21 @@ def handover():
               "spec": {"volumes": [{"name": "v"}]}}
     own = [("ledgers", "tree"), ("audit", "s.jsonl"), ("volumes", "v")]
     progress = "p" + json.dumps({"step": 2, "done": 1, "total": 9})
+    climbing = record | {"origin": {},
+                         "spec": {"volumes": [{"name": "v"}, {"name": "../audit/other.jsonl"}]}}
 
-    def fetch(files=own, head=head, template=""):
+    def fetch(files=own, head=head, template="", record=record):
         manifest = {"record": record, "template": template,
                     "files": [{"kind": kind, "name": name} for kind, name in files]}
         return [ok, head, ok, ok, manifest, ok, "memory", progress, ok,
                 *["data", ok] * (len(files) + bool(template))]
 
-    again = [ok, head, ok, ok, ok]
+    again, upload = [ok, head, ok, ok, ok], [ok, "", missing, *[ok] * 7]
     plays = [fetch() + again, fetch(template="00ff"), [ok, "", missing, ok],
-             fetch() + [ok, "", missing, *[ok] * 7], fetch(head=head | {"holder": "x"}),
+             fetch(record=record | {"origin": {}}) + upload, fetch(head=head | {"holder": "x"}),
              fetch([("audit", "other.jsonl")]), fetch([("volumes", "other")]),
              fetch(head=head | {"generation": "../x"}), [ok, head, ok, {}, head, ok],
+             fetch(record=climbing) + upload,
              [ok, head, ok | {"version": "\u00e9" * 64}, ok]]
     return [bytes([choice]) + pieces(*play) for play in plays for choice in (0, 3, 4, 8)]
 
@@ -466,8 +469,9 @@ def exchange():
 
 SEEDS = {"import": imports} | {make.__name__: make for make in [
     virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
-    guest, page, vmm, reports, answerer, gateway, handover, sealed, listing, assets, browser, archive,
-    rpc, cdp, audit, reply, builtin, endpoint, secret, spec, frames, hello, scrubber, exchange]}
+    guest, page, vmm, reports, answerer, gateway, handover, sealed, listing, assets, browser,
+    archive, rpc, cdp, audit, reply, builtin, endpoint, secret, spec, frames, hello, scrubber,
+    exchange]}
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():

@@ -33,6 +33,12 @@ static struct store open_store(void)
     return store;
 }
 
+static json_t *manifest(const char *volume, const char *kind, const char *name)
+{
+    return json_pack("{s{ss ss s{s[{ss}]}} s[{ss ss}]}", "record", "memory", "m", "tree", "tree",
+                     "spec", "volumes", "name", volume, "files", "kind", kind, "name", name);
+}
+
 Test(remote, a_manifest_brings_only_its_own_sessions_files)
 {
     static const struct {
@@ -42,15 +48,13 @@ Test(remote, a_manifest_brings_only_its_own_sessions_files)
         {STORE_AUDIT, "s.jsonl", true}, {STORE_AUDIT, "other.jsonl", false},
         {STORE_LEDGERS, "tree", true},  {STORE_LEDGERS, "other", false},
         {STORE_VOLUMES, "v", true},     {STORE_VOLUMES, "other", false},
-        {STORE_VOLUMES, "../v", false}, {STORE_SNAPSHOTS, "v", false},
+        {STORE_SNAPSHOTS, "v", false},
     };
     struct error err;
     AUTO_STORE struct store store = open_store();
     AUTO_CLOSE int directory = claim_take(&store, "s", &err);
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        stored = json_pack("{s{ss ss s{s[{ss}{ss}]}} s[{ss ss}]}", "record", "memory", "m", "tree",
-                           "tree", "spec", "volumes", "name", "v", "name", "../v", "files", "kind",
-                           files[i].kind, "name", files[i].name);
+        stored = manifest("v", files[i].kind, files[i].name);
         int result = luggage_fetch(&(struct bucket){.store = &store}, "s", directory, "m", &err);
         AUTO_FREE char *path = store_path(&store, files[i].kind, files[i].name);
         cr_assert_eq(result == 0, files[i].taken, "%s", path);
@@ -58,6 +62,18 @@ Test(remote, a_manifest_brings_only_its_own_sessions_files)
         if (!files[i].taken)
             cr_assert_str_eq(err.text, "its manifest names a file that is not the session's");
     }
+}
+
+/* An upload would send whatever file it names. */
+Test(remote, a_record_whose_volume_is_a_path_is_not_kept)
+{
+    struct error err;
+    AUTO_STORE struct store store = open_store();
+    AUTO_CLOSE int directory = claim_take(&store, "s", &err);
+    stored = manifest("../../other/key", STORE_AUDIT, "s.jsonl");
+    cr_assert_eq(luggage_fetch(&(struct bucket){.store = &store}, "s", directory, "m", &err), -1);
+    cr_assert_str_eq(err.text, "'sessions/s/m/manifest' is damaged");
+    cr_assert_not(record_exists(directory));
 }
 
 Test(remote, a_heads_generation_is_a_name)

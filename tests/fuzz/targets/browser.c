@@ -60,12 +60,12 @@ enum {
 };
 
 static const char *const events[] = {
-    [TAB_OPENS] = "Target.attachedToTarget','params':{'sessionId':'s#',"
-                  "'targetInfo':{'type':'page','targetId':'f#0'}}}",
+    [TAB_OPENS] = ("Target.attachedToTarget','params':{'sessionId':'s#',"
+                   "'targetInfo':{'type':'page','targetId':'f#0'}}}"),
     "Target.detachedFromTarget','params':{'sessionId':'s#'}}",
     "Inspector.targetCrashed','params':{}",
-    [WORLD_BEGINS] = "Runtime.executionContextCreated','params':{'context':{'name':'" WORLD_NAME
-                     "','uniqueId':'w#@','auxData':{'frameId':'f#@'}}}",
+    [WORLD_BEGINS] = ("Runtime.executionContextCreated','params':{'context':{'name':'" WORLD_NAME
+                      "','uniqueId':'w#@','auxData':{'frameId':'f#@'}}}"),
     "Runtime.executionContextDestroyed','params':{'executionContextUniqueId':'w#@'}",
     "Page.frameAttached','params':{'frameId':'f#@','parentFrameId':'f#^'}",
     "Page.frameDetached','params':{'frameId':'f#@'}",
@@ -77,8 +77,8 @@ static const char *const events[] = {
     "Page.javascriptDialogClosed','params':{}",
     "Page.fileChooserOpened','params':{'backendNodeId':1}",
     "Network.requestWillBeSent','params':{'requestId':'r@','type':'Document','frameId':'f#@'}",
-    "Network.responseReceived','params':{'requestId':'r@','type':'Fetch',"
-    "'response':{'status':404,'headers':{'$':'$','carrel-refused':'$'}}}",
+    ("Network.responseReceived','params':{'requestId':'r@','type':'Fetch',"
+     "'response':{'status':404,'headers':{'$':'$','carrel-refused':'$'}}}"),
     "Network.loadingFailed','params':{'requestId':'r@'}",
     "Runtime.executionContextsCleared','params':{}",
     "Browser.downloadWillBegin','params':{'guid':'g@','suggestedFilename':'$'}",
@@ -254,6 +254,12 @@ char *WRAP(upload_store)(UNUSED struct browser *browser, UNUSED const char *name
                          UNUSED const struct buffer *content)
 {
     return alloc_text("/upload");
+}
+
+/* Writing the script out would take most of an input's time. */
+WRAPS(world_install);
+void WRAP(world_install)(UNUSED struct browser *browser, UNUSED struct tab *tab)
+{
 }
 
 static void serve(const char *form)

@@ -141,8 +141,7 @@ static bool is_file_of(const char *id, const json_t *record, const json_t *file)
         return strcmp(name, log) == 0;
     if (strcmp(kind, STORE_LEDGERS) == 0)
         return strcmp(name, json_text_at(record, "tree", "")) == 0;
-    return strcmp(kind, STORE_VOLUMES) == 0 && has_volume(record, name) &&
-           !name_check("volume", name, &(struct error){0});
+    return strcmp(kind, STORE_VOLUMES) == 0 && has_volume(record, name);
 }
 
 static int check_files(const char *id, const json_t *record, const json_t *files, struct error *err)

@@ -10,14 +10,26 @@
 #define STORED "stored" /* in place of a memory file's name */
 #define MAX_RECORD_SIZE (32 * MIB)
 
+static int check_volume_names(const json_t *spec, struct error *err)
+{
+    const json_t *volumes = json_object_get(spec, "volumes");
+    for (size_t i = 0; i < json_array_size(volumes); i++) {
+        if (name_check("volume", json_text_at(json_array_get(volumes, i), "name", ""), err))
+            return -1;
+    }
+    return 0;
+}
+
+/* It may come from the store, and each of these names becomes a path. */
 int record_check(const json_t *record, const char *source, struct error *err)
 {
+    const json_t *spec = json_object_get(record, "spec");
     errno = EINVAL;
     if (json_integer_at(record, "format", 0) > RECORD_FORMAT)
         return error_set(err, "'%s' was written by a newer Carrel", source);
     if (name_check("file", json_text_at(record, "memory", ""), err) ||
-        name_check("tree", json_text_at(record, "tree", ""), err) ||
-        !json_is_object(json_object_get(record, "spec")))
+        name_check("tree", json_text_at(record, "tree", ""), err) || !json_is_object(spec) ||
+        check_volume_names(spec, err))
         return error_set(err, "'%s' is damaged", source);
     return 0;
 }
