@@ -108,14 +108,23 @@ static bool is_about_a_flag(const struct invocation *call, const struct error *e
     return false;
 }
 
+/* A record may have come from the store, and has no say in whose session it is. */
+static json_t *spec_of_record(const struct store *store, const char *id, struct error *err)
+{
+    AUTO_JSON json_t *record = record_load(store, id, err);
+    json_t *spec = json_incref(json_object_get(record, "spec"));
+    if (json_object_get(spec, "tenant"))
+        json_object_set_new(spec, "tenant", json_string(store->tenant));
+    return spec;
+}
+
 json_t *spec_assemble(const struct invocation *call, const char *path, const char *resume,
                       struct error *err)
 {
     AUTO_FREE char *directory = NULL;
     AUTO_DOCUMENT struct document document = {0};
-    AUTO_JSON json_t *record = !path && resume ? record_load(&call->store, resume, err) : NULL;
     AUTO_JSON json_t *spec = path     ? spec_file_load(&document, path, &directory, err)
-                             : resume ? json_incref(json_object_get(record, "spec"))
+                             : resume ? spec_of_record(&call->store, resume, err)
                                       : json_object();
     if (!spec || apply_flags(call, spec, err))
         return NULL;

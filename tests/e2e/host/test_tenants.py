@@ -53,6 +53,18 @@ def test_no_name_reaches_another_tenants_state(host):
     assert sorted(host.home.glob("tenants/a/**/*")) == before
 
 
+def test_a_record_cannot_name_another_tenant(host):
+    for tenant in ("default", "other"):
+        host.boot("--tenant", tenant, "--name", "s").command("suspend")
+    (path,) = (host.home / "tenants/default/sessions/s").glob("*.json")
+    record = json.loads(path.read_text())
+    record["spec"]["tenant"] = "other"
+    path.write_text(json.dumps(record))
+    host("run", "--resume", "s", "--detach")
+    assert [host("ls", "--tenant", tenant, "--json").json()[0]["state"]
+            for tenant in ("default", "other")] == ["running", "suspended"]
+
+
 def test_a_ceiling_holds_for_flags_snapshots_and_forks(host):
     host.boot("--tenant", "t").command("snapshot create", "big")
     create(host, "t", ceiling={"sessions": 3, "egress": ["shop.example"], "memory": "128M"})
