@@ -80,7 +80,8 @@ static int put_piece(struct codec *codec, struct extent extent, struct error *er
                   Z_BEST_SPEED) != Z_OK)
         return error_set(err, "cannot compress it");
     uint32_t length = (uint32_t)(sizeof(extent) + deflated);
-    if (codec->at + sizeof(length) + length + TAG_SIZE > codec->limit)
+    uint64_t end = codec->at + sizeof(length) + length + TAG_SIZE;
+    if (end > codec->limit)
         return error_set(err, "it is over %s even when compressed",
                          units_show_size(codec->limit).text);
     if (!crypt_piece(codec, length, true))
@@ -88,7 +89,7 @@ static int put_piece(struct codec *codec, struct extent extent, struct error *er
     if (fd_write_at(codec->sealed, &length, sizeof(length), codec->at) ||
         fd_write_at(codec->sealed, codec->packed, length + TAG_SIZE, codec->at + sizeof(length)))
         return error_errno(err, "cannot stage it");
-    codec->at += sizeof(length) + length + TAG_SIZE;
+    codec->at = end;
     return 0;
 }
 
