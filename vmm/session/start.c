@@ -108,7 +108,7 @@ static int open_origin(struct origin *origin, const struct tree *tree, int direc
 static int hold_volumes(struct tree *tree, const char *id, const json_t *record, struct error *err)
 {
     /* The guest has mounted the ones that it was suspended with, whatever a new spec says. */
-    json_t *kept = json_object_get(json_object_get(record, "spec"), "volumes");
+    json_t *kept = record_volumes(record);
     if (kept)
         json_object_set(tree->spec.document, "volumes", kept);
     const json_t *volumes = json_object_get(tree->spec.document, "volumes");

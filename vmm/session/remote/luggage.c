@@ -24,20 +24,6 @@ char *luggage_prefix(const char *id, const char *generation)
     return alloc_format("sessions/%s/%s/", id, generation);
 }
 
-static const json_t *volumes_of(const json_t *record)
-{
-    return json_object_get(json_object_get(record, "spec"), "volumes");
-}
-
-static bool has_volume(const json_t *record, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(volumes_of(record)); i++) {
-        if (strcmp(json_text_at(json_array_get(volumes_of(record), i), "name", ""), name) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Sends KIND/NAME of the tenant's directory, and adds it to `files` if it is there. */
 static int send_file(const struct trip *trip, const char *kind, const char *name, json_t *files)
 {
@@ -64,9 +50,10 @@ int luggage_send(struct bucket *bucket, const char *id, int directory, const jso
         send_file(&trip, STORE_LEDGERS, json_text_at(record, "tree", ""), files) ||
         send_file(&trip, STORE_AUDIT, log, files))
         return -1;
-    for (size_t i = 0; i < json_array_size(volumes_of(record)); i++) {
-        if (send_file(&trip, STORE_VOLUMES,
-                      json_text_at(json_array_get(volumes_of(record), i), "name", ""), files))
+    const json_t *volumes = record_volumes(record);
+    for (size_t i = 0; i < json_array_size(volumes); i++) {
+        if (send_file(&trip, STORE_VOLUMES, json_text_at(json_array_get(volumes, i), "name", ""),
+                      files))
             return -1;
     }
     AUTO_FREE char *memory_object = alloc_format("%smemory", prefix);
@@ -125,7 +112,7 @@ static int place_volume(const struct trip *trip, int draft, int directory, const
 {
     struct error ignored;
     AUTO_JSON json_t *record = record_load(trip->bucket->store, trip->id, &ignored);
-    bool ours = has_volume(record, name);
+    bool ours = record_has_volume(record, name);
     AUTO_CLOSE int local = openat(directory, name, O_RDONLY | O_CLOEXEC);
     if (local >= 0 && !ours && !(begins_with(local, draft) && begins_with(draft, local)))
         return error_set(trip->err, "this host has another volume named '%s'", name);
@@ -141,7 +128,7 @@ static bool is_file_of(const char *id, const json_t *record, const json_t *file)
         return strcmp(name, log) == 0;
     if (strcmp(kind, STORE_LEDGERS) == 0)
         return strcmp(name, json_text_at(record, "tree", "")) == 0;
-    return strcmp(kind, STORE_VOLUMES) == 0 && has_volume(record, name);
+    return strcmp(kind, STORE_VOLUMES) == 0 && record_has_volume(record, name);
 }
 
 static int check_files(const char *id, const json_t *record, const json_t *files, struct error *err)

@@ -10,9 +10,24 @@
 #define STORED "stored" /* in place of a memory file's name */
 #define MAX_RECORD_SIZE (32 * MIB)
 
-static int check_volume_names(const json_t *spec, struct error *err)
+json_t *record_volumes(const json_t *record)
 {
-    const json_t *volumes = json_object_get(spec, "volumes");
+    return json_object_get(json_object_get(record, "spec"), "volumes");
+}
+
+bool record_has_volume(const json_t *record, const char *name)
+{
+    const json_t *volumes = record_volumes(record);
+    for (size_t i = 0; i < json_array_size(volumes); i++) {
+        if (strcmp(json_text_at(json_array_get(volumes, i), "name", ""), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int check_volume_names(const json_t *record, struct error *err)
+{
+    const json_t *volumes = record_volumes(record);
     for (size_t i = 0; i < json_array_size(volumes); i++) {
         if (name_check("volume", json_text_at(json_array_get(volumes, i), "name", ""), err))
             return -1;
@@ -23,13 +38,12 @@ static int check_volume_names(const json_t *spec, struct error *err)
 /* It may come from the store, and each of these names becomes a path. */
 int record_check(const json_t *record, const char *source, struct error *err)
 {
-    const json_t *spec = json_object_get(record, "spec");
     errno = EINVAL;
     if (json_integer_at(record, "format", 0) > RECORD_FORMAT)
         return error_set(err, "'%s' was written by a newer Carrel", source);
     if (name_check("file", json_text_at(record, "memory", ""), err) ||
-        name_check("tree", json_text_at(record, "tree", ""), err) || !json_is_object(spec) ||
-        check_volume_names(spec, err))
+        name_check("tree", json_text_at(record, "tree", ""), err) ||
+        !json_is_object(json_object_get(record, "spec")) || check_volume_names(record, err))
         return error_set(err, "'%s' is damaged", source);
     return 0;
 }

@@ -16,6 +16,9 @@ json_t *record_load(const struct store *store, const char *id, struct error *err
 int record_save(int directory, json_t *record, int memory, struct error *err);
 /* For a record from anywhere; `source` is for the error. */
 int record_check(const json_t *record, const char *source, struct error *err);
+/* The `volumes` of its spec, or NULL. Both accept NULL. */
+json_t *record_volumes(const json_t *record);
+bool record_has_volume(const json_t *record, const char *name);
 /* A stub has no memory: it only says that the session went to the store in its spec. */
 bool record_is_stub(const json_t *record);
 int record_make_stub(int directory, json_t *record, struct error *err);

@@ -41,12 +41,9 @@ struct holder_search {
 static int refuse_if_holder(void *context, const char *id, const json_t *record)
 {
     const struct holder_search *search = context;
-    const json_t *volumes = json_object_get(json_object_get(record, "spec"), "volumes");
-    for (size_t i = 0; i < json_array_size(volumes) && strcmp(id, search->except) != 0; i++) {
-        if (strcmp(json_text_at(json_array_get(volumes, i), "name", ""), search->volume) == 0)
-            return error_set(search->err, "volume '%s' is held by the suspended session '%s'",
-                             search->volume, id);
-    }
+    if (strcmp(id, search->except) != 0 && record_has_volume(record, search->volume))
+        return error_set(search->err, "volume '%s' is held by the suspended session '%s'",
+                         search->volume, id);
     return 0;
 }
 
