@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "vmm/session/session.h"
 
 void check_failed(const char *condition, const char *file, int line)
 {
@@ -32,6 +33,12 @@ void check_error(const struct error *err)
 /* What an input makes the code log would bury a report. */
 WRAPS(log_line);
 void WRAP(log_line)(UNUSED const char *format, ...)
+{
+}
+
+/* For the targets that list it in meson.build. */
+WRAPS(session_log);
+void WRAP(session_log)(UNUSED struct session *session, UNUSED const char *format, ...)
 {
 }
 

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "vmm/session/tree.h"
 
+#define ADOPTABLE_PID 7
+
 struct child {
     pid_t pid;
     child_exited *exited;

@@ -4,8 +4,6 @@
 
 #include "tests/fuzz/fuzz.h"
 
-#define ADOPTABLE_PID 7
-
 /* Its end of its channel, or -1 while there has been none. The target may replace it. */
 extern int helper_channel;
 

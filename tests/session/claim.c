@@ -1,21 +1,12 @@
 #include "vmm/session/store/claim.h"
 #include "base/directory.h"
-#include "tests/base/scratch.h"
+#include "tests/session/store.h"
 #include "vmm/session/store/collect.h"
 
 TestSuite(claim, .init = scratch_enter, .fini = scratch_leave);
 
 #define SESSIONS "tenants/t/sessions/"
 #define LEDGER "tenants/t/ledgers/tree1"
-
-static struct store open_store(void)
-{
-    struct error err;
-    struct store store;
-    setenv("CARREL_HOME", ".", 1);
-    cr_assert_eq(store_open(&store, "t", &err), 0);
-    return store;
-}
 
 static int take(const struct store *store, const char *id)
 {

@@ -1,6 +1,6 @@
 /* What is taken from a store whose objects were sealed with the right key, and are still wrong. */
-#include "tests/base/scratch.h"
 #include "tests/base/wrap.h"
+#include "tests/session/store.h"
 #include "vmm/session/remote/head.h"
 #include "vmm/session/remote/luggage.h"
 #include "vmm/session/store/claim.h"
@@ -23,14 +23,6 @@ enum store_outcome WRAP(bucket_get)(UNUSED struct bucket *bucket, UNUSED const c
                                     UNUSED uint64_t limit, UNUSED struct error *err)
 {
     return fd_write_all(fd, "fetched", strlen("fetched")) ? STORE_FAILED : STORE_OK;
-}
-
-static struct store open_store(void)
-{
-    struct store store;
-    setenv("CARREL_HOME", ".", 1);
-    cr_assert_eq(store_open(&store, "t", &(struct error){0}), 0);
-    return store;
 }
 
 static json_t *manifest(const char *volume, const char *kind, const char *name)

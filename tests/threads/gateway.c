@@ -2,18 +2,10 @@
 #include "tests/base/wrap.h"
 #include "vmm/gateway/proxy/sandbox.h"
 
-const char *__tsan_default_options(void);      // NOLINT(bugprone-reserved-identifier)
-const char *__tsan_default_suppressions(void); // NOLINT(bugprone-reserved-identifier)
-
-/* By default a read counts as coming after each write to that descriptor, which hides races. */
-const char *__tsan_default_options(void) // NOLINT(bugprone-reserved-identifier)
-{
-    return "halt_on_error=1:io_sync=0:atexit_sleep_ms=0";
-}
-
 /* OpenSSL orders its own memory with atomics, which the sanitizer cannot see in a library that was
  * built without it. */
-const char *__tsan_default_suppressions(void) // NOLINT(bugprone-reserved-identifier)
+const char *__tsan_default_suppressions(void); // NOLINT(bugprone-reserved-identifier)
+const char *__tsan_default_suppressions(void)  // NOLINT(bugprone-reserved-identifier)
 {
     return "called_from_lib:libcrypto.so\ncalled_from_lib:libssl.so\n";
 }

@@ -43,6 +43,13 @@ class StandIn(Carrel):
     def boot(self, *flags, **options):
         return self.start("--image", "base", "--memory", "64M", *flags, **options)
 
+    def replace_helper(self, name, command):
+        """Has a shell's `command` run in place of the helper `name`."""
+        path = self.programs / name
+        path.unlink()
+        path.write_text(f"#!/bin/sh\nexec {command}\n")
+        path.chmod(0o755)
+
     def _bind(self, port):
         path = self.programs / "ports" / str(port)
         path.unlink(missing_ok=True)

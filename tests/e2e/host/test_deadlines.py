@@ -58,10 +58,7 @@ def test_a_guest_that_never_comes_up(carrel, clock):
 
 
 def test_a_gateway_that_hangs_as_it_starts(carrel, clock):
-    gateway = carrel.programs / "carrel-gateway"
-    gateway.unlink()
-    gateway.write_text("#!/bin/sh\nexec /bin/sleep 600\n")
-    gateway.chmod(0o755)
+    carrel.replace_helper("carrel-gateway", "/bin/sleep 600")
     spec = {"egress": [{"host": "shop.example", "methods": ["GET"]}]}
     check_start_fails(carrel, clock, "GATEWAY_START_MS", spec,
                       "carrel-gateway did not start in time")

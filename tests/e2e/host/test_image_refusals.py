@@ -238,8 +238,11 @@ def test_no_mutation_of_a_layer_ends_in_anything_but_a_refusal_or_a_tree(tmp_pat
 
 def spoiled(value, chance):
     """A copy with one member, at any depth, of another type or with other text."""
-    keys = list(value) if isinstance(value, dict) else range(len(value)) if isinstance(
-        value, list) else []
+    keys = []
+    if isinstance(value, dict):
+        keys = list(value)
+    elif isinstance(value, list):
+        keys = range(len(value))
     if not keys or chance.random() < 0.1:
         return chance.choice([None, True, -1, 1e999, "", "\0\x1b\ud800", "../..", [], [[]], [None],
                               {}, {"manifests": [value]}, [value], f"{value}0"])

@@ -10,6 +10,7 @@ import threading
 from contextlib import suppress
 
 import pytest
+from gateway_rig import EVENT
 from harness import Response, RpcClient, RpcError, scaled
 from harness.channel import frame, receive
 from harness.limits import limit
@@ -18,7 +19,6 @@ from harness.scripted_page import (ANSWERER_PORT, PAGE_REQUEST, PAGE_RESULT, Scr
 from harness.standin import PAGE_PORT, StandIn
 from harness.usage import memory_bytes
 
-GATEWAY_EVENT = 103
 PRICE = {"schema": {"type": "int", "min": 0, "max": 99}, "question": "What is the price?"}
 
 
@@ -273,13 +273,10 @@ def test_a_secret(host):
 
 
 def test_a_gateway_that_sends_events_and_reads_no_answer(host):
-    event = frame(GATEWAY_EVENT, id=1)
+    event = frame(EVENT, id=1)
     most = limit("GATEWAY_MAX_UNREAD") // len(event)  # An answer is as long.
-    gateway, flood = host.programs / "carrel-gateway", host.programs / "flood"
-    os.mkfifo(flood)
-    gateway.unlink()
-    gateway.write_text(f"#!/bin/sh\nexec /bin/cat {flood} >&3\n")
-    gateway.chmod(0o755)
+    os.mkfifo(flood := host.programs / "flood")
+    host.replace_helper("carrel-gateway", f"/bin/cat {flood} >&3")
     spec = host.write_spec({"egress": [{"host": "shop.example", "methods": ["GET"]}]})
     run = host.spawn("run", "--spec", spec, "--memory", "64M")
     with open(flood, "wb", buffering=0) as events:

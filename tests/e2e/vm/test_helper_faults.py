@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import pytest
 from harness import BUILD, RpcError, scaled, wait_until
-from harness.helpers import helpers
+from harness.helpers import freeze, helpers
 from harness.usage import set_soft_limit
 from survival import children_of, states
 
@@ -38,7 +38,7 @@ def test_a_vmm_killed_during_a_request_ends_its_session_alone(carrel, session, m
             facts = control.call("inspect")
             with open(os.pidfd_open(facts["vmm_pid"])) as vmm:
                 if part == 3:
-                    os.kill(facts["vmm_pid"], signal.SIGSTOP)
+                    freeze(facts["vmm_pid"])
                 began, call = time.monotonic(), control.send(method, **params)
                 if takes:
                     time.sleep(takes * (part + chance.random()) / 4)

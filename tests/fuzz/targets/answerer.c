@@ -26,11 +26,6 @@ struct bench {
 
 static struct bench *bench;
 
-WRAPS(session_log);
-void WRAP(session_log)(UNUSED struct session *session, UNUSED const char *format, ...)
-{
-}
-
 WRAPS(session_connect);
 int WRAP(session_connect)(UNUSED struct session *session, UNUSED uint32_t port, struct error *err)
 {

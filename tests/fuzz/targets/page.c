@@ -36,11 +36,6 @@ int WRAP(session_connect)(UNUSED struct session *session, UNUSED uint32_t port, 
     return ours;
 }
 
-WRAPS(session_log);
-void WRAP(session_log)(UNUSED struct session *session, UNUSED const char *format, ...)
-{
-}
-
 WRAPS(network_counters);
 struct network_counters WRAP(network_counters)(UNUSED const struct session *session)
 {

@@ -20,11 +20,6 @@ void fuzz_set_up(void)
     folder = open(scratch_folder(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-WRAPS(session_log);
-void WRAP(session_log)(UNUSED struct session *session, UNUSED const char *format, ...)
-{
-}
-
 WRAPS(events_emit);
 void WRAP(events_emit)(UNUSED const struct tree *tree, UNUSED const struct session *session,
                        UNUSED const char *event, UNUSED json_t *details)
