@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from support.common import Failure
+from support.common import ARCH, Failure
 
 from .tree import Node, Tree, quoted
 from .unpack import naming
@@ -18,7 +18,7 @@ MAX_LAYERS = 256
 MAX_INDEXES = 64
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 NAME_KEYS = ["io.containerd.image.name", "org.opencontainers.image.ref.name"]
-PLATFORM = "linux/amd64"
+PLATFORM = f"linux/{ARCH}"
 KINDS = {dict: "an object", list: "a list", str: "a string", int: "a number"}
 
 Json = dict[str, Any]
@@ -109,7 +109,8 @@ def described(files: Tree, descriptor: Any) -> Blob:
 def platform_of(document: Any) -> str:
     """One that says nothing is taken to be ours."""
     system, processor = (member(document, key, str) for key in ("os", "architecture"))
-    return f"{system or 'linux'}/{processor.replace('x86_64', 'amd64') or 'amd64'}"
+    processor = processor.replace("x86_64", "amd64").replace("aarch64", "arm64")
+    return f"{system or 'linux'}/{processor or ARCH}"
 
 
 def is_called(names: list[str], ref: str) -> bool:

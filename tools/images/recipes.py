@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from support import cache, debian
-from support.common import ASSETS, CARREL, CHECKOUT, Failure, say
+from support.common import ARCH, ASSETS, CARREL, CHECKOUT, Failure, say
 from support.progress import progress
 
 from . import erofs
@@ -20,11 +20,15 @@ def exists(recipe: str) -> bool:
     return (RECIPES / f"{recipe}.packages").is_file()
 
 
+def key_of(packages: list[str]) -> str:
+    return cache.digest(ARCH, *debian.versions(packages),
+                        *cache.significant_lines(RECIPES / "build"))
+
+
 def entry_name(recipe: str) -> str:
     packages = [package for name in dict.fromkeys(["base", recipe])
                 for package in cache.significant_lines(RECIPES / f"{name}.packages")]
-    key = cache.digest(*debian.versions(packages), *cache.significant_lines(RECIPES / "build"))
-    return f"{recipe}-{key}.erofs"
+    return f"{recipe}-{key_of(packages)}.erofs"
 
 
 def shared_path(recipe: str) -> Path:

@@ -1,6 +1,7 @@
 """What all the scripts share: the checkout's paths, messages, and running other programs."""
 
 import os
+import platform
 import subprocess
 import sys
 from collections.abc import Callable
@@ -8,7 +9,13 @@ from pathlib import Path
 from typing import NoReturn
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-BUILD = CHECKOUT / "build"
+# Architectures go by Debian's names. $CARREL_ARCH asks for programs, kernels and images for another
+# one than this machine's, in a build folder of their own.
+NATIVE_ARCH = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+ARCH = os.environ.get("CARREL_ARCH") or NATIVE_ARCH
+BUILD = CHECKOUT / (f"build-{ARCH}" if os.environ.get("CARREL_ARCH") else "build")
+# How the names of the compiler and binutils for ARCH start.
+CROSS_PREFIX = "" if ARCH == NATIVE_ARCH else "aarch64-linux-gnu-"
 # An installed `carrel` runs these scripts from a copy of the checkout that has no build/. It says
 # where it is, and where the user's kernel and images go.
 CARREL = Path(os.environ.get("CARREL") or BUILD / "carrel")
@@ -45,6 +52,8 @@ def run_script(main: Callable[[], int], failure_status: int = 1) -> NoReturn:
     # Debian leaves these off an ordinary user's PATH, and mke2fs and depmod are there.
     os.environ["PATH"] = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
     try:
+        if ARCH not in (NATIVE_ARCH, "arm64"):
+            raise Failure(f"CARREL_ARCH must be arm64 or this machine's own, not {ARCH!r}")
         sys.exit(main())
     except (Failure, OSError) as error:
         say(str(error))

@@ -10,11 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import cache
-from .common import Failure, run
+from .common import ARCH, NATIVE_ARCH, Failure, run
 from .progress import progress
 
 PRIVATE_LISTS_SECONDS = 24 * 3600
 FINDING_LISTS = threading.Lock()
+FOREIGN_SETTINGS = (f'APT::Architecture "{ARCH}";\nAPT::Architectures "{ARCH}";\n'
+                    'Dir::State::status "/dev/null";\n')
 
 
 def has_lists() -> bool:
@@ -24,12 +26,13 @@ def has_lists() -> bool:
 @functools.cache
 def find_lists_once() -> None:
     """A container often comes with its package lists removed, and only root can fetch the host's.
-    Then this process and its children use lists of their own, in the cache."""
+    Then, and for another architecture, this process and its children use lists of their own, in the
+    cache."""
     if not shutil.which("apt-get"):
         raise Failure("this takes its packages from Debian's apt, which is not installed")
-    if has_lists():
+    if ARCH == NATIVE_ARCH and has_lists():
         return
-    folder = cache.directory() / "apt"
+    folder = cache.directory() / ("apt" if ARCH == NATIVE_ARCH else f"apt-{ARCH}")
     settings = folder / "apt.conf"
     with cache.locked(folder):
         (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
@@ -37,7 +40,8 @@ def find_lists_once() -> None:
         if own != str(settings):
             fresh = settings.with_suffix(".new")
             fresh.write_text((f'#include "{own}";\n' if own else "")
-                             + f'Dir::State::lists "{folder}/lists";\nDir::Cache "{folder}";\n')
+                             + f'Dir::State::lists "{folder}/lists";\nDir::Cache "{folder}";\n'
+                             + ("" if ARCH == NATIVE_ARCH else FOREIGN_SETTINGS))
             fresh.replace(settings)
         os.environ["APT_CONFIG"] = str(settings)
         stamp = folder / "updated"

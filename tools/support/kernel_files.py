@@ -4,9 +4,10 @@ import re
 import shutil
 import struct
 import subprocess
+from abc import ABC, abstractmethod
 from pathlib import Path
 
-from .common import Failure, run
+from .common import ARCH, CROSS_PREFIX, Failure, run
 
 # By the bytes that a stream starts with: the program that unpacks it, and that program's package.
 UNPACKERS = {
@@ -24,31 +25,53 @@ SECTOR = 512
 RECIPE = "1"
 
 
-def write_unpacked(packed: bytes, output: Path, source: Path) -> None:
-    """Writes the ELF file that `packed` is or holds."""
+def unpacked(packed: bytes, source: Path) -> bytes:
+    """The ELF file that `packed` is, or the file that it holds."""
     if packed.startswith(ELF_MAGIC):
-        output.write_bytes(packed)
-        return
+        return packed
     known = [unpacker for magic, unpacker in UNPACKERS.items() if packed.startswith(magic)]
     if not known:
         raise Failure(f"{source} is damaged, or compressed in an unknown way")
     program, package = known[0]
     if not shutil.which(program):
         raise Failure(f"unpacking {source} needs {program}; as root: apt-get install {package}")
-    with open(output, "wb") as file:
-        if subprocess.run([program, "-dc"], input=packed, stdout=file,
-                          stderr=subprocess.DEVNULL).returncode != 0:
-            raise Failure(f"{source} is damaged: {program} cannot unpack it")
+    done = subprocess.run([program, "-dc"], input=packed, capture_output=True)
+    if done.returncode != 0:
+        raise Failure(f"{source} is damaged: {program} cannot unpack it")
+    return done.stdout
 
 
-class BzImage:
+class Kernel(ABC):
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise Failure(f"there is no {path}")
+        self.path = path
+        self.image = path.read_bytes() if path.is_file() else b""
+
+    @abstractmethod
+    def release(self) -> str:
+        """What `uname -r` would say."""
+
+    @abstractmethod
+    def write_vmlinux(self, output: Path) -> None:
+        """Writes the file that boots with no unpacking."""
+
+    def find_modules(self) -> Path | None:
+        """Where host/state/kernel.c looks."""
+        real, release = self.path.resolve(), self.release()
+        places = [f"{self.path}.modules", f"{real}.modules",
+                  *(f"{real.parent}/{folder}/modules/{release}"
+                    for folder in ("../..", "../lib", "../usr/lib")), f"/lib/modules/{release}"]
+        return next((Path(place) for place in places if Path(place).exists()), None)
+
+
+class BzImage(Kernel):
     """The offsets are those of the x86 boot protocol's setup header."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.image = path.read_bytes() if path.is_file() else b""
+        super().__init__(path)
         if self.image[0x202:0x206] != b"HdrS" or len(self.image) < 2 * SECTOR:
-            raise Failure(f"{path} is not a bzImage" if path.exists() else f"there is no {path}")
+            raise Failure(f"{path} is not a bzImage")
 
     def release(self) -> str:
         start = SECTOR + struct.unpack_from("<H", self.image, 0x20E)[0]
@@ -62,16 +85,33 @@ class BzImage:
         if len(payload) < length:
             raise Failure(f"{self.path} is cut off after {len(self.image)} bytes")
         # The last four bytes are the unpacked size, which is part of the stream in gzip alone.
-        write_unpacked(payload if payload.startswith(b"\x1f\x8b") else payload[:-4], output,
-                       self.path)
+        stream = payload if payload.startswith(b"\x1f\x8b") else payload[:-4]
+        output.write_bytes(unpacked(stream, self.path))
 
-    def find_modules(self) -> Path | None:
-        """Where host/state/kernel.c looks."""
-        real, release = self.path.resolve(), self.release()
-        places = [f"{self.path}.modules", f"{real}.modules",
-                  *(f"{real.parent}/{folder}/modules/{release}"
-                    for folder in ("../..", "../lib", "../usr/lib")), f"/lib/modules/{release}"]
-        return next((Path(place) for place in places if Path(place).exists()), None)
+
+class Arm64Image(Kernel):
+    """Plain, compressed, or inside the EFI program that unpacks it (CONFIG_EFI_ZBOOT)."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        if self.image[4:8] == b"zimg" and len(self.image) >= 16:
+            offset, length = struct.unpack_from("<II", self.image, 8)
+            self.image = self.image[offset:offset + length]
+        if self.image.startswith(tuple(UNPACKERS)):
+            self.image = unpacked(self.image, path)
+        if self.image[56:60] != b"ARM\x64":
+            raise Failure(f"{path} is not an arm64 Image")
+
+    def release(self) -> str:
+        word = re.search(rb"Linux version (\d[\w.+~-]*)", self.image)
+        return word[1].decode() if word else "unknown"
+
+    def write_vmlinux(self, output: Path) -> None:
+        output.write_bytes(self.image)
+
+
+def read_kernel(path: Path) -> Kernel:
+    return Arm64Image(path) if ARCH == "arm64" else BzImage(path)
 
 
 def module_name(text: str) -> str:
@@ -90,7 +130,7 @@ def unpack_modules(tree: Path, names: list[str], output: Path) -> list[Path]:
             raise Failure(f"{users[-1]} depends on the module {name}, which {tree} cannot give it")
         if name not in beneath:
             module = output / f"{name}.ko"
-            write_unpacked(sources[name].read_bytes(), module, sources[name])
+            module.write_bytes(unpacked(sources[name].read_bytes(), sources[name]))
             direct = run("modinfo", "--field", "depends", module).replace(",", " ").split()
             beneath[name] = list(dict.fromkeys(
                 each for other in direct for each in unpack(module_name(other), [*users, name])))
@@ -108,12 +148,12 @@ def unpack_modules(tree: Path, names: list[str], output: Path) -> list[Path]:
 
 def unpack_package(package: Path, names: list[str], vmlinux: Path, modules: Path) -> list[Path]:
     """From the files of one of Debian's kernel packages. Returns as unpack_modules() does."""
-    (bzimage,) = package.glob("boot/vmlinuz-*")
+    (kernel,) = package.glob("boot/vmlinuz-*")
     (tree,) = package.glob("**/lib/modules/*")
-    BzImage(bzimage).write_vmlinux(vmlinux)
-    unpacked = unpack_modules(tree, names, modules)
-    for module in unpacked:
+    read_kernel(kernel).write_vmlinux(vmlinux)
+    files = unpack_modules(tree, names, modules)
+    for module in files:
         # Checking its type information and its signature is most of the time to load a module.
         # This drops both.
-        run("objcopy", "--remove-section=.BTF", module)
-    return unpacked
+        run(f"{CROSS_PREFIX}objcopy", "--remove-section=.BTF", module)
+    return files

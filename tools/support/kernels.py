@@ -1,6 +1,6 @@
 """usage: tools/kernel build                              compile the tuned kernel
        tools/kernel fetch                              download Debian's kernel
-       tools/kernel unpack BZIMAGE OUTPUT [MODULES]    make another kernel quick to boot
+       tools/kernel unpack KERNEL OUTPUT [MODULES]     make another kernel quick to boot
 
 `carrel kernel` runs this. It needs neither root nor a checkout.
 """
@@ -15,15 +15,16 @@ from collections import deque
 from pathlib import Path
 
 from . import cache, debian, kernel_files
-from .common import ASSETS, CHECKOUT, Failure, say
+from .common import ARCH, ASSETS, CHECKOUT, CROSS_PREFIX, Failure, say
 from .progress import Progress, progress
 
 TUNED = ASSETS / "vmlinux"
 STOCK = ASSETS / "stock/vmlinux"
 RECIPE = CHECKOUT / "guest-kernel-config"
+OPTIONS = [RECIPE / "options", RECIPE / f"options.{ARCH}"]
 SOURCE_PACKAGE = "linux-source-6.12"
 # The cloud flavour has few drivers but those of virtual machines. Debian 13 has the second name.
-STOCK_PACKAGES = ["linux-image-6.12-cloud-amd64", "linux-image-cloud-amd64"]
+STOCK_PACKAGES = [f"linux-image-6.12-cloud-{ARCH}", f"linux-image-cloud-{ARCH}"]
 COMPILED_FILES = 920  # About; it only scales the progress bar.
 
 
@@ -38,7 +39,8 @@ def drivers() -> list[str]:
 
 def run_recipe(tarball: Path, output: Path, shown: Progress) -> None:
     last_lines: deque[str] = deque(maxlen=30)
-    with subprocess.Popen([RECIPE / "build", tarball, output], stdin=subprocess.DEVNULL,
+    with subprocess.Popen([RECIPE / "build", tarball, output, ARCH], stdin=subprocess.DEVNULL,
+                          env=os.environ | {"CROSS_COMPILE": CROSS_PREFIX},
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
                           errors="replace") as recipe:
         for line in recipe.stdout or []:
@@ -62,9 +64,9 @@ def make_tuned(output: Path) -> None:
 
 
 def tuned_name() -> str:
+    options = sorted(line for path in OPTIONS for line in cache.significant_lines(path))
     return "vmlinux-" + cache.digest(*debian.versions([SOURCE_PACKAGE]),
-                                     *cache.significant_lines(RECIPE / "build"),
-                                     *sorted(cache.significant_lines(RECIPE / "options")))
+                                     *cache.significant_lines(RECIPE / "build"), *options)
 
 
 def install_tuned() -> None:
@@ -92,9 +94,9 @@ def install_without_compiling() -> None:
 
 
 def unpack(source: Path, output: Path, modules: Path | None) -> None:
-    bzimage = kernel_files.BzImage(source)
+    kernel = kernel_files.read_kernel(source)
     output_modules = Path(f"{output}.modules")
-    modules = modules or bzimage.find_modules()
+    modules = modules or kernel.find_modules()
     if modules and not modules.is_dir():
         raise Failure(f"{modules} is not a folder of modules")
     if not output.parent.is_dir():
@@ -103,12 +105,12 @@ def unpack(source: Path, output: Path, modules: Path | None) -> None:
         if os.path.lexists(path):
             raise Failure(f"{path} exists already")
     with tempfile.TemporaryDirectory(prefix=".unpack-", dir=output.parent) as scratch:
-        bzimage.write_vmlinux(Path(scratch, "vmlinux"))
+        kernel.write_vmlinux(Path(scratch, "vmlinux"))
         if modules:
             kernel_files.unpack_modules(modules, drivers(), Path(scratch, "modules"))
             shutil.move(Path(scratch, "modules"), output_modules)
         else:
-            say(f"found no modules for {bzimage.release()}, so its drivers must be built in")
+            say(f"found no modules for {kernel.release()}, so its drivers must be built in")
         shutil.move(Path(scratch, "vmlinux"), output)
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from images import recipes
 
-from . import cache, conda, debian, kernels
-from .common import BUILD, CHECKOUT, Word, run, run_script, say
+from . import cache, conda, cross, debian, kernels
+from .common import ARCH, BUILD, CHECKOUT, NATIVE_ARCH, Word, run, run_script, say
 from .lab import boot_files
 from .progress import progress
 
@@ -30,7 +30,7 @@ OLDEST_NODE = 20
 
 def configure(folder: Path, *options: str) -> None:
     if not (folder / "build.ninja").exists():
-        run("meson", "setup", *options, folder, CHECKOUT)
+        run("meson", "setup", *cross.meson_options(), *options, folder, CHECKOUT)
 
 
 def build_carrel(target: str) -> None:
@@ -61,7 +61,7 @@ def install_sample_kernel() -> None:
             (tree,) = output.glob("**/lib/modules/*")
             run("depmod", "--basedir", tree.parents[2], tree.name)
 
-    package = debian.unsigned_kernel("linux-image-cloud-amd64")
+    package = debian.unsigned_kernel(f"linux-image-cloud-{ARCH}")
     cache.link(BUILD / "sample-kernel", cache.entry(package, make))
 
 
@@ -113,22 +113,24 @@ def side_by_side(steps: list[Callable[[], object]]) -> None:
 def main() -> int:
     for_tests = "--tests" in sys.argv
     quick = "--quick" in sys.argv
+    native = ARCH == NATIVE_ARCH
     steps: list[Callable[[], object]] = []
     if "assets" not in sys.argv:
         steps.append(partial(build_carrel, "programs" if quick else "all"))
-    steps += [partial(recipes.install, name)
-              for name in ["base", "browser"] + (["clients"] if for_tests else [])]
+    images = ["base"] + ["browser"] * (native or not quick) + ["clients"] * for_tests
+    steps += [partial(recipes.install, name) for name in images]
     # Where there is a /dev/kvm that turns out not to work, tools/lab fetches these itself.
     if not quick or not os.access("/dev/kvm", os.R_OK | os.W_OK):
         steps.append(boot_files.kernel_and_initramfs)
     if quick:
-        steps.append(kernels.install_without_compiling)
-    else:
+        steps.append(kernels.install_without_compiling if native else kernels.install_stock)
+    elif ARCH == "amd64":
         # The lab has no network, so the benchmark's peer has to be here before it starts.
         steps.append(partial(run, CHECKOUT / "tools/bench/run", "--fetch"))
     if for_tests:
-        steps += [kernels.install_stock, install_sample_kernel, install_conda_programs,
-                  install_mediawiki, install_node_peers]
+        steps += [kernels.install_stock, install_sample_kernel]
+    if for_tests and native:
+        steps += [install_conda_programs, install_mediawiki, install_node_peers]
     side_by_side(steps)
     if not quick:  # Last, so that any other step's failure shows without this wait.
         kernels.install_tuned()

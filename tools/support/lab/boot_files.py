@@ -3,16 +3,16 @@
 import shutil
 from pathlib import Path
 
-from .. import cache, debian, kernel_files
-from ..common import run
+from .. import cache, cross, debian, kernel_files
+from ..common import ARCH, run
 from ..progress import progress
 
 HERE = Path(__file__).parent
-KERNEL_PACKAGE = "linux-image-6.12-amd64"
+KERNEL_PACKAGE = f"linux-image-6.12-{ARCH}"
 # ext4 asks for crc32c only when it mounts. The last three are for tests that need a small disk or
 # a network of their own.
-MODULES = ["kvm-amd", "9pnet_virtio", "9p", "virtio_blk", "crc32c_generic", "crc32c_intel", "ext4",
-           "loop", "veth", "tun"]
+MODULES = ["kvm-amd", "virtio_pci", "virtio_console", "9pnet_virtio", "9p", "virtio_blk",
+           "crc32c_generic", "crc32c_intel", "ext4", "loop", "veth", "tun"]
 
 
 def make_kernel(output: Path) -> None:
@@ -31,15 +31,16 @@ def make_kernel(output: Path) -> None:
 def make_initramfs(kernel: Path, output: Path) -> None:
     root = output.parent / "root"
     shutil.copytree(kernel / "modules", root / "modules")
-    shutil.copy("/bin/busybox", root)
+    shutil.copy(cross.system_root() / "bin/busybox", root)
     shutil.copy(HERE / "init", root)
-    run("gcc", "-O2", "-static", "-s", "-D_GNU_SOURCE", "-o", root / "relay", HERE / "relay.c")
+    run(*cross.compiler(), "-O2", "-static", "-s", "-D_GNU_SOURCE", "-o", root / "relay",
+        HERE / "relay.c")
     names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
     run("cpio", "--create", "--format=newc", "--owner=0:0", "-O", output, cwd=root, stdin=names)
 
 
 def kernel_and_initramfs() -> tuple[Path, Path]:
-    key = cache.digest(Path(__file__).read_bytes(), kernel_files.RECIPE)
+    key = cache.digest(ARCH, Path(__file__).read_bytes(), kernel_files.RECIPE)
     kernel = cache.entry(f"lab-kernel-{key}", make_kernel)
     key = cache.digest(kernel.name, (HERE / "init").read_bytes(), (HERE / "relay.c").read_bytes())
     initramfs = cache.entry(f"lab-{key}.cpio", lambda output: make_initramfs(kernel, output))

@@ -1,25 +1,23 @@
 """Runs one command in QEMU, which stands in for a machine whose CPU can run KVM."""
 
 import os
-import re
 import shlex
 import signal
 import subprocess
 import tempfile
 import threading
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from .. import cache
 from ..common import CHECKOUT, Failure, Word, last_lines, say
-from . import boot_files, disks
+from . import disks
 from .connection import Connection
 
-# Adding XSAVE alone hangs the lab's kernel; the model "max" has it, and is slower.
-DEFAULT_CPU = "qemu64,+svm,+npt,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand"
-KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable "
-                  "init_on_alloc=0 audit=0 nowatchdog cryptomgr.notests lsm=landlock,yama")
+KERNEL_OPTIONS = ("quiet panic=-1 mitigations=off init_on_alloc=0 audit=0 nowatchdog "
+                  "cryptomgr.notests lsm=landlock,yama")
 CLOCKS = ("wall", "instructions")
 BOOT_SECONDS = 300
 GRACE_SECONDS = 10
@@ -27,10 +25,20 @@ NUDGE_SECONDS = 1
 TIMED_OUT = 124
 
 
-def shared_folders() -> list[tuple[Path, bool]]:
-    """Each with whether it is writable, a folder before those inside it."""
-    read_only = [Path("/usr"), Path("/etc"), Path("/opt"), cache.directory()]
-    return sorted([(path, False) for path in read_only if path.is_dir()] + [(CHECKOUT, True)])
+@dataclass
+class Machine:
+    qemu: list[Word]  # The program, and the options that choose its processors and its board.
+    kernel: Path
+    initramfs: Path
+    kernel_options: str
+    system: Path = Path("/")  # Its /usr, /etc and /opt are the lab's.
+
+    def shares(self) -> list[tuple[Path, Path, bool]]:
+        """Each folder's place in the lab, its place here, and whether it is writable. A folder
+        comes before those inside it."""
+        system = [(Path("/", name), self.system / name, False) for name in ("usr", "etc", "opt")]
+        own = [(cache.directory(), cache.directory(), False), (CHECKOUT, CHECKOUT, True)]
+        return sorted(share for share in system + own if share[1].is_dir())
 
 
 def job_script(command: list[str], environment: dict[str, str]) -> str:
@@ -51,27 +59,14 @@ def counts_instructions() -> bool:
     return lab_clock() == "instructions"
 
 
-def kernel_options() -> str:
-    """The emulated TSC is the host's, whose BogoMIPS is twice its rate. Left to measure that on a
-    busy host, the lab's kernel can be out by a factor of five."""
-    if counts_instructions():
-        return f"{KERNEL_OPTIONS} tsc_early_khz=1000000"
-    found = re.search(r"(?s)\bconstant_tsc\b.*?bogomips\s*: ([1-9][\d.]*)",
-                      Path("/proc/cpuinfo").read_text())
-    khz = os.environ.get("CARREL_LAB_TSC_KHZ") or (found and f"{float(found[1]) * 500:.0f}")
-    return KERNEL_OPTIONS + (f" tsc_early_khz={khz}" if khz else "")
-
-
-def qemu_command(connection: Connection, root: IO[bytes], kept: IO[bytes] | None) -> list[Word]:
-    kernel, initramfs = boot_files.kernel_and_initramfs()
+def qemu_command(machine: Machine, connection: Connection, root: IO[bytes],
+                 kept: IO[bytes] | None) -> list[Word]:
     command: list[Word] = [
-        "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64",
-        "-accel", "tcg", "-M", "q35,sata=off,smbus=off,smm=off", "-nodefaults", "-no-reboot",
-        # With two emulated CPUs, a guest now and then triple-faults.
-        "-smp", "1", "-cpu", os.environ.get("CARREL_LAB_CPU") or DEFAULT_CPU,
+        "setpriv", "--pdeathsig", "KILL", *machine.qemu, "-nodefaults", "-no-reboot",
         "-m", os.environ.get("CARREL_LAB_MEMORY") or "8G",
         "-display", "none", "-serial", "stdio", "-nic", "none",
-        "-kernel", kernel, "-initrd", initramfs, "-append", kernel_options(),
+        "-kernel", machine.kernel, "-initrd", machine.initramfs,
+        "-append", f"{KERNEL_OPTIONS} {machine.kernel_options}",
         "-device", "virtio-serial-pci,max_ports=4"]
     if counts_instructions():
         command += ["-icount", "shift=0,align=off"]
@@ -82,7 +77,7 @@ def qemu_command(connection: Connection, root: IO[bytes], kept: IO[bytes] | None
     command += ["-drive", f"{drive},cache=unsafe,file={disks.path_of(root)}"]
     if kept:
         command += ["-drive", f"{drive},cache=writeback,file={disks.path_of(kept)}"]
-    for number, (path, writable) in enumerate(shared_folders()):
+    for number, (_, path, writable) in enumerate(machine.shares()):
         command += ["-virtfs", f"local,path={str(path).replace(',', ',,')},mount_tag=share{number},"
                     f"security_model=none,multidevs=remap,readonly={'off' if writable else 'on'}"]
     return command
@@ -118,9 +113,10 @@ class Watchdog(threading.Thread):
         self.qemu.kill()
 
 
-def run_command(command: list[str], environment: dict[str, str], seconds: float) -> int:
+def run_command(machine: Machine, command: list[str], environment: dict[str, str],
+                seconds: float) -> int:
     shares = "".join(f"share{number} {'rw' if writable else 'ro'} {path}\n"
-                     for number, (path, writable) in enumerate(shared_folders()))
+                     for number, (path, _, writable) in enumerate(machine.shares()))
     root = disks.root_disk({"shares": shares, "job": job_script(command, environment)})
     kept = None if os.environ.get("CARREL_LAB_KEEP") == "0" else disks.kept_disk()
     connection = Connection()
@@ -128,7 +124,7 @@ def run_command(command: list[str], environment: dict[str, str], seconds: float)
     console = open(log, "w+b") if log else tempfile.TemporaryFile()
     # QEMU shares the kept disk's lock, so that the lock lasts for as long as it can write.
     inherited = [file.fileno() for file in (*connection.far_ends, kept) if file]
-    qemu = subprocess.Popen(qemu_command(connection, root, kept), stdin=subprocess.DEVNULL,
+    qemu = subprocess.Popen(qemu_command(machine, connection, root, kept), stdin=subprocess.DEVNULL,
                             stdout=console, stderr=console, pass_fds=inherited,
                             start_new_session=True)
     for end in connection.far_ends:

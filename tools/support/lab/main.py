@@ -5,6 +5,7 @@ checkout with carrel on its PATH. Its input, output, signals and exit status pas
 The status is 124 if CMD timed out, and 125 if the lab itself failed.
 
   CARREL_LAB_TIMEOUT   seconds that CMD may take (3600; 0 for no limit)
+  CARREL_LAB_HOST      the host to emulate: amd or arm64. Any but the default always emulates.
   CARREL_LAB_EMULATE   1 to emulate even where KVM works
   CARREL_LAB_CLOCK     "instructions" to emulate a host on which each one takes a nanosecond
   CARREL_LAB_CPU       QEMU's CPU model; "max" has XSAVE and AVX, and is slower
@@ -18,27 +19,48 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from .. import cache, kernels
-from ..common import ASSETS, BUILD, CHECKOUT, Failure
-from . import emulator
+from ..common import ARCH, ASSETS, BUILD, CHECKOUT, NATIVE_ARCH, Failure
+from . import amd, arm64, emulator
 
 PROGRAM_FOLDERS = f"{BUILD}:{BUILD}/conda/bin"
 EMULATED_TIME_SCALE = "10"
+# Each emulated host: its architecture, and what runs a command there, given its environment and
+# its time limit. The default is the first that has the architecture which Carrel is built for.
+HOSTS: dict[str, tuple[str, Callable[[list[str], dict[str, str], float], int]]] = {
+    "amd": ("amd64", amd.run_command),
+    "arm64": ("arm64", arm64.run_command),
+}
+
+
+def default_host() -> str:
+    return next((name for name, (arch, _) in HOSTS.items() if arch == ARCH), "")
+
+
+def chosen_host() -> str:
+    name = os.environ.get("CARREL_LAB_HOST") or default_host()
+    if name not in HOSTS:
+        raise Failure(f"CARREL_LAB_HOST must be one of {', '.join(HOSTS)}, not {name!r}")
+    return name
 
 
 def kvm_works() -> bool:
     """Opening /dev/kvm proves nothing: some hosts have one that cannot boot Linux."""
     must_emulate = os.environ.get("CARREL_LAB_EMULATE") == "1" or emulator.counts_instructions()
-    if must_emulate or not os.access(BUILD / "carrel", os.X_OK):
+    if must_emulate or ARCH != NATIVE_ARCH or chosen_host() != default_host():
+        return False
+    if not os.access(BUILD / "carrel", os.X_OK):
         return False
     return subprocess.run([BUILD / "carrel", "doctor", "--kvm"], stdin=subprocess.DEVNULL,
                           capture_output=True).returncode == 0
 
 
 def set_up_once() -> None:
-    if not all(path.exists() for path in (kernels.default(), ASSETS / "images/browser.erofs")):
+    image = "browser" if ARCH == NATIVE_ARCH else "base"
+    if not all(path.exists() for path in (kernels.default(), ASSETS / f"images/{image}.erofs")):
         if subprocess.run([CHECKOUT / "tools/setup", "--quick"], stdin=subprocess.DEVNULL,
                           stdout=sys.stderr).returncode != 0:
             raise Failure("tools/setup failed")
@@ -91,7 +113,10 @@ def main() -> int:
         raise Failure("no command given; usage: tools/lab CMD...")
     if os.environ.get("CARREL_EMULATED") == "1":  # Already in the lab.
         os.execvp(command[0], command)
+    arch, run_emulated = HOSTS[chosen_host()]
+    if arch != ARCH:  # The paths of the build and of its assets follow from it.
+        os.execve(sys.argv[0], sys.argv, os.environ | {"CARREL_ARCH": arch})
     set_up_once()
     if kvm_works():
         run_on_host(command, time_limit())
-    return emulator.run_command(command, emulated_environment(), time_limit())
+    return run_emulated(command, emulated_environment(), time_limit())
