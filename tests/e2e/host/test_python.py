@@ -319,7 +319,7 @@ def test_the_blocking_client_works_inside_an_event_loop(s):
     assert asyncio.run(as_in_a_notebook()) == 4
 
 
-@pytest.mark.parametrize("name", ["Page", "Agent", "Session", "Forks"])
+@pytest.mark.parametrize("name", ["Page", "Agent", "Session", "Forks", "Tenant"])
 def test_both_clients_have_the_same_methods(name):
     def methods(kind):
         return {name: list(inspect.signature(method).parameters.values()) for name, method
@@ -345,7 +345,9 @@ with carrel.run({}) as s, s.fork(2) as forks:
     s.page.open(1)  # arg-type
     s.agent().exec("ls")  # attr-defined
     count: int = s.ask("", int, region=1)  # assignment
+reveal_type(carrel.Tenant().snapshots()[0].memory)  # Union[int, None]
 async def main() -> None:
+    reveal_type((await carrel.aio.Tenant().audit("a"))[0].seq)  # int
     async with carrel.aio.run() as s, await s.fork() as forks:
         reveal_type((await forks[0].ask("", float, region=1)).value)  # float
         reveal_type((await forks[0].exec("ls")).stdout)  # str

@@ -9,15 +9,16 @@ from . import aio
 from .agent import About, Budget
 from .answers import Answer, Answers, Each, Question
 from .errors import BadRequest, Error, Gone, NoAnswer, PageError, PartialList
+from .listings import AuditRecord, AuditVerdict, Image, SessionInfo, Snapshot, Volume
 from .session import Completed
-from .sync import Agent, Forks, Page, Session, attach, connect, run
+from .sync import Agent, Forks, Page, Session, Tenant, attach, connect, run
 from .views import Dialog, Download, Node, Outcome, Shown, Tab, View
 
 __version__ = "0.2.0"
 
 __all__ = [
-    "About", "Agent", "Answer", "Answers", "BadRequest", "Budget", "Completed", "Dialog",
-    "Download", "Each", "Error", "Forks", "Gone", "NoAnswer", "Node", "Outcome", "Page",
-    "PageError", "PartialList", "Question", "Session", "Shown", "Tab", "View", "aio", "attach",
-    "connect", "run",
+    "About", "Agent", "Answer", "Answers", "AuditRecord", "AuditVerdict", "BadRequest", "Budget",
+    "Completed", "Dialog", "Download", "Each", "Error", "Forks", "Gone", "Image", "NoAnswer",
+    "Node", "Outcome", "Page", "PageError", "PartialList", "Question", "Session", "SessionInfo",
+    "Shown", "Snapshot", "Tab", "Tenant", "View", "Volume", "aio", "attach", "connect", "run",
 ]

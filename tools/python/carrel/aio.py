@@ -8,8 +8,9 @@ from . import agent, session
 from .agent import Agent, Forks
 from .page import Page
 from .session import Session
+from .tenant import Tenant
 
-__all__ = ["Agent", "Forks", "Opening", "Page", "Session", "attach", "connect", "run"]
+__all__ = ["Agent", "Forks", "Opening", "Page", "Session", "Tenant", "attach", "connect", "run"]
 
 P = ParamSpec("P")
 A = TypeVar("A", bound=Agent)

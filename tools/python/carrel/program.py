@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
-from .errors import Error
+from .errors import BadRequest, Error
 from .rpc import Json
 from .waiting import Lines, ready
 
 Spec = Mapping[str, Any] | str | os.PathLike[str]
 
-STATUS_FAILED = 125
+STATUS_BAD_USAGE, STATUS_FAILED = 2, 125
 
 
 def _spawn(words: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
@@ -26,6 +26,8 @@ def _spawn(words: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
     except OSError as error:
         raise Error(f"cannot run {program!r}: {error.strerror}; install Carrel, or set $CARREL to "
                     "its path") from None
+    except ValueError as error:
+        raise BadRequest(f"a command cannot take that text: {error}") from None
 
 
 async def _wait(process: subprocess.Popen[bytes]) -> int:
@@ -45,9 +47,9 @@ def _scratch(content: bytes = b"") -> BinaryIO:
     return file
 
 
-def _error_from(stderr: bytes) -> Error:
+def _error_from(stderr: bytes, kind: type[Error] = Error) -> Error:
     lines = stderr.decode(errors="replace").splitlines() or ["carrel ended with no message"]
-    return Error(lines[-1].partition(": ")[2] or lines[-1])
+    return kind(lines[-1].partition(": ")[2] or lines[-1])
 
 
 async def command(*words: str) -> bytes:
@@ -61,7 +63,7 @@ async def command(*words: str) -> bytes:
         output = stderr if status else stdout
         output.seek(0)
         if status:
-            raise _error_from(output.read())
+            raise _error_from(output.read(), BadRequest if status == STATUS_BAD_USAGE else Error)
         return output.read()
 
 

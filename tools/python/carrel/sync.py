@@ -114,6 +114,32 @@ class Session(Agent):
     destroy = blocking(aio.Session.destroy)
 
 
+class Tenant:
+    def __init__(self, name: str = "default") -> None:
+        self._twin = aio.Tenant(name)
+        self.name = name
+
+    sessions = blocking(aio.Tenant.sessions)
+    snapshots = blocking(aio.Tenant.snapshots)
+    verify_snapshot = blocking(aio.Tenant.verify_snapshot)
+    export_snapshot = blocking(aio.Tenant.export_snapshot)
+    import_snapshot = blocking(aio.Tenant.import_snapshot)
+    upload_snapshot = blocking(aio.Tenant.upload_snapshot)
+    remove_snapshot = blocking(aio.Tenant.remove_snapshot)
+    volumes = blocking(aio.Tenant.volumes)
+    remove_volume = blocking(aio.Tenant.remove_volume)
+    images = blocking(aio.Tenant.images)
+    build_image = blocking(aio.Tenant.build_image)
+    import_image = blocking(aio.Tenant.import_image)
+    verify_image = blocking(aio.Tenant.verify_image)
+    remove_image = blocking(aio.Tenant.remove_image)
+    audit = blocking(aio.Tenant.audit)
+    verify_audit = blocking(aio.Tenant.verify_audit)
+
+    def __repr__(self) -> str:
+        return f"<carrel.Tenant {self.name}>"
+
+
 def _opening(opener: Callable[P, Coroutine[Any, Any, Any]],
              wrap: Callable[[Any], A]) -> Callable[P, A]:
     @functools.wraps(opener)
