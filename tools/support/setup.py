@@ -91,11 +91,13 @@ def npm_command() -> list[Word]:
 
 
 def install_node_peers() -> None:
-    """Playwright and the current client of MCP, at the versions in the lock file."""
+    """Playwright, the current client of MCP and the linters, at the versions in the lock file. The
+    downloads stay beside them, so that a test can install the TypeScript client offline."""
     def make(output: Path) -> None:
         with progress("installing the tests' packages from npm"):
             shutil.copytree(NODE_PEERS, output)
-            run(*npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", cwd=output)
+            run(*npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund",
+                f"--cache={output}/downloads", cwd=output)
 
     npm = npm_command()
     if shutil.which(npm[0]):  # Else it has said that micromamba is missing.

@@ -22,7 +22,7 @@ def environment(carrel):
 
 def run_script(carrel, script, *args, status=0, timeout=60, **variables):
     """A CompletedProcess with text."""
-    interpreter = NODE if script.suffix == ".cjs" else sys.executable
+    interpreter = NODE if script.suffix in (".js", ".cjs") else sys.executable
     done = subprocess.run([interpreter, script, *map(str, args)], capture_output=True, text=True,
                           env=environment(carrel) | variables, timeout=scaled(timeout))
     assert done.returncode == status, done.stdout + done.stderr

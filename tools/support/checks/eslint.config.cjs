@@ -42,4 +42,12 @@ module.exports = [
     },
     // ESLint itself does not count a JSX tag as a use.
     {files: ["**/*.jsx"], rules: {"no-unused-vars": ["error", {varsIgnorePattern: "^[A-Z]"}]}},
+    ...installed("typescript-eslint").configs.recommendedTypeChecked.map(
+        config => ({...config, files: ["**/*.ts"]}),
+    ),
+    {
+        files: ["**/*.ts"],
+        languageOptions: {parserOptions: {project: path.join(__dirname, "tsconfig.json")}},
+        rules: {"@typescript-eslint/no-unused-vars": ["error", {argsIgnorePattern: "^_"}]},
+    },
 ];

@@ -13,6 +13,7 @@ from ..setup import configure, install_node_peers
 from . import layout
 from .tally import Tally
 
+HERE = Path(__file__).parent
 PYTHON = "/usr/bin/python3"
 # These are older than the use of ESLint.
 UNLINTED_SCRIPTS = [
@@ -70,12 +71,21 @@ def clang_tidy(sources: list[Path]) -> str:
         return "".join(pool.map(check, sources))
 
 
-def eslint(scripts: list[Path]) -> str:
-    if scripts:
-        install_node_peers()
+def node_tool(name: str) -> list[Word]:
+    install_node_peers()
     path = f"PATH={BUILD}/conda/bin:{os.environ['PATH']}"
-    return complaints(["env", path, BUILD / "node_modules/.bin/eslint", "--config",
-                       Path(__file__).with_name("eslint.config.cjs")], scripts)
+    return ["env", path, BUILD / "node_modules/.bin" / name]
+
+
+def eslint(scripts: list[Path]) -> str:
+    if not scripts:
+        return ""
+    return complaints([*node_tool("eslint"), "--config", HERE / "eslint.config.cjs"], scripts)
+
+
+def tsc(sources: list[Path]) -> str:
+    """Any one of the client's files stands for them all."""
+    return complaints([*node_tool("tsc"), "--project"], [HERE / "tsconfig.json"]) if sources else ""
 
 
 def run_stage(wanted: list[str]) -> Tally:
@@ -90,7 +100,8 @@ def run_stage(wanted: list[str]) -> Tally:
         "flake8": lambda: complaints([PYTHON, "-m", "flake8"], python),
         "mypy": lambda: complaints([PYTHON, "-m", "mypy"], typed),
         "eslint": lambda: eslint([file for file in files if str(file) not in UNLINTED_SCRIPTS
-                                  and file.suffix in (".js", ".jsx", ".cjs", ".mjs")]),
+                                  and file.suffix in (".js", ".jsx", ".cjs", ".mjs", ".ts")]),
+        "tsc": lambda: tsc([file for file in files if file.suffix == ".ts"]),
         "clang-tidy": lambda: clang_tidy([file for file in c_files if file.suffix == ".c"]),
     }
     tally = Tally()
