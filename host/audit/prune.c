@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/date.h"
+#include "base/file.h"
 
 /* This file's modification time says up to when logs have been pruned. It is empty, so a full disk
  * has room for it. */
@@ -35,7 +35,7 @@ bool audit_prune(int directory, const char *session, uint64_t until_ns)
     struct stat status;
     AUTO_FREE char *name = alloc_format("%s.jsonl", session);
     AUTO_CLOSE int log = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    return log >= 0 && flock(log, LOCK_EX | LOCK_NB) == 0 && fstat(log, &status) == 0 &&
+    return log >= 0 && fd_try_lock(log) == 0 && fstat(log, &status) == 0 &&
            modified_ns(&status) <= until_ns && unlinkat(directory, name, 0) == 0;
 }
 

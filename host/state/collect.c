@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "host/audit/prune.h"
 #include "host/state/claim.h"
 #include "host/state/images.h"
@@ -86,8 +87,33 @@ static int collect_ledger(void *context, const char *tree_id)
     return 0;
 }
 
+struct draft_sweep {
+    int directory;
+    struct buffer *report;
+};
+
+static int collect_draft(void *context, const char *name)
+{
+    const struct draft_sweep *sweep = context;
+    if (strstr(name, FILE_DRAFT_PREFIX) != name)
+        return 0;
+    AUTO_CLOSE int fd = openat(sweep->directory, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0 && fd_try_lock(fd) == 0 && unlinkat(sweep->directory, name, 0) == 0)
+        buffer_format(sweep->report, "an unfinished file\n");
+    return 0;
+}
+
+static void collect_drafts(const struct store *store, const char *kind, struct buffer *report)
+{
+    AUTO_FREE char *path = store_path(store, kind, NULL);
+    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    directory_each(directory, ".", collect_draft, &(struct draft_sweep){directory, report});
+}
+
 int store_collect(const struct store *store, struct buffer *report, struct error *err)
 {
+    collect_drafts(store, STORE_SNAPSHOTS, report);
+    collect_drafts(store, STORE_VOLUMES, report);
     images_collect(store, report);
     shared_builds_collect(store, report);
     AUTO_CLOSE int sessions = claims_exclude(store);

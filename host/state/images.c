@@ -104,7 +104,7 @@ static int refuse_for_users(void *context, const struct store *store)
  * once we hold the lock. */
 static int lock_unborrowed(const struct store *store, int image, struct user_search *search)
 {
-    if (flock(image, LOCK_EX | LOCK_NB))
+    if (fd_try_lock(image))
         return error_set(search->err, "it is in use by a running session");
     return tenant_each_borrower(store, refuse_for_users, search, search->err);
 }
@@ -152,10 +152,9 @@ static int collect_file(void *context, const char *file)
 {
     const struct collection *collection = context;
     struct error ignored;
-    if (strstr(file, IMAGES_SCRATCH) == file || strstr(file, ".draft-") == file) {
+    if (strstr(file, IMAGES_SCRATCH) == file || strstr(file, FILE_DRAFT_PREFIX) == file) {
         AUTO_CLOSE int fd = openat(collection->directory, file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (fd >= 0 && !flock(fd, LOCK_EX | LOCK_NB) &&
-            !tree_remove(collection->directory, file, &ignored))
+        if (fd >= 0 && !fd_try_lock(fd) && !tree_remove(collection->directory, file, &ignored))
             buffer_format(collection->report, "an unfinished image\n");
     } else if (strchr(file, '@')) {
         AUTO_FREE char *name = alloc_format("%.*s", (int)strcspn(file, "@"), file);

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "host/state/image.h"
 #include "host/state/record.h"
 #include "host/state/snapshots.h"
@@ -104,8 +104,8 @@ static int collect_build(void *context, const char *file)
     if (strcmp(path, collection->newest) == 0)
         return 0;
     AUTO_CLOSE int fd = image_peek(path, collection->id, &(struct error){0});
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && !is_open_elsewhere(fd) &&
-        !any_home_needs(collection) && unlink(path) == 0)
+    if (fd >= 0 && fd_try_lock(fd) == 0 && !is_open_elsewhere(fd) && !any_home_needs(collection) &&
+        unlink(path) == 0)
         buffer_format(collection->report, "an old build of the shared image %.*s\n",
                       (int)(strlen(collection->file) - strlen(IMAGE_SUFFIX)), collection->file);
     return 0;
@@ -120,7 +120,7 @@ static int collect_image(void *context, const char *file)
     AUTO_FREE char *lock_path = alloc_format("%s/" COPIES_LOCK, collection->images, file);
     AUTO_FREE char *copies = realpath(folder, NULL);
     AUTO_CLOSE int lock = copies ? open(lock_path, O_RDONLY | O_CREAT | O_CLOEXEC, 0644) : -1;
-    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB))
+    if (lock < 0 || fd_try_lock(lock))
         return 0;
     AUTO_FREE char *newest = realpath(link, NULL);
     collection->file = file;

@@ -75,7 +75,7 @@ pid_t child_pid(const struct child *child)
 int child_open_pagemap(const struct child *child, struct error *err)
 {
     AUTO_FREE char *path = alloc_format("/proc/%d/pagemap", child ? child->pid : 0);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = proc_file_open(path);
     return fd < 0 ? error_errno(err, "cannot open %s", path) : fd;
 }
 

@@ -3,6 +3,9 @@
 
 #include "base/buffer.h"
 
+/* For reading; sets errno. Root in a container lacks CAP_SYS_PTRACE, without which only a process's
+ * own user may read about its memory. Such a file is opened as that user. */
+int proc_file_open(const char *path);
 /* Replaces what `text` holds, and returns it as a string: an empty one after any failure. */
 const char *proc_file_read(struct buffer *text, const char *format, ...) PRINTF(2, 3);
 /* A failure is ignored. */
