@@ -4,9 +4,8 @@ import hashlib
 import json
 import re
 import stat
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from support.common import ARCH, Failure
 
@@ -17,6 +16,7 @@ MAX_JSON = 4 << 20
 MAX_LAYERS = 256
 MAX_INDEXES = 64
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
+IMAGE_CONFIG = re.compile(r"application/(vnd\.(oci|docker\.container)\.image\..*|octet-stream)")
 NAME_KEYS = ["io.containerd.image.name", "org.opencontainers.image.ref.name"]
 PLATFORM = f"linux/{ARCH}"
 KINDS = {dict: "an object", list: "a list", str: "a string", int: "a number"}
@@ -80,18 +80,24 @@ def file_at(files: Tree, path: str, digest: str | None = None) -> Blob:
     return Blob(node, digest)
 
 
-def load(blob: Blob, what: str) -> Any:
+def parse(text: bytes, what: str) -> Any:
     with naming(what):
-        if blob.node.size > MAX_JSON:
+        if len(text) > MAX_JSON:
             raise Failure(f"it is larger than {MAX_JSON >> 20} MiB")
-        blob.verify()
         try:
-            with blob.node.open() as file:
-                return json.loads(file.read(MAX_JSON).decode("utf-8-sig"))
+            return json.loads(text.decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise Failure("this is not UTF-8") from None
         except (ValueError, RecursionError):
             raise Failure("it is not JSON") from None
+
+
+def load(blob: Blob, what: str) -> Any:
+    with naming(what), blob.node.open() as file:
+        if blob.node.size <= MAX_JSON:
+            blob.verify()
+        text = file.read(MAX_JSON + 1)
+    return parse(text, what)
 
 
 def blob_path(descriptor: Any) -> str:
@@ -137,25 +143,56 @@ def choose(named: list[tuple[list[str], str, Any]], ref: str | None) -> list[Any
     return [entry for _, _, entry in chosen]
 
 
-def manifests(files: Tree, descriptors: list[Any], others: list[str]) -> Iterator[Any]:
-    """Those for our platform, the plainest processor first. Adds the rest's to `others`."""
-    left = list(descriptors)
+class Manifests(Protocol):
+    def has(self, descriptor: Any, /) -> bool: ...
+
+    def manifest(self, descriptor: Any, /) -> Any: ...
+
+
+@dataclass
+class Layout:
+    files: Tree
+
+    def has(self, descriptor: Any) -> bool:
+        return bool(self.files.find(blob_path(descriptor)))
+
+    def manifest(self, descriptor: Any) -> Any:
+        return load(described(self.files, descriptor), "a manifest")
+
+
+def is_about_another(entry: Any) -> bool:
+    """Whether a descriptor or a manifest is an attestation, a signature or the like. Builders mark
+    them in several ways, and not all give them the platform "unknown"."""
+    annotations = member(entry, "annotations", dict)
+    kinds = [member(entry, "artifactType", str),
+             member(member(entry, "config", dict), "mediaType", str)]
+    return (annotations.get("vnd.docker.reference.type") == "attestation-manifest"
+            or any(kind and not IMAGE_CONFIG.fullmatch(kind) for kind in kinds)
+            or any("json" in member(layer, "mediaType", str)
+                   for layer in member(entry, "layers", list)))
+
+
+def find_manifest(source: Manifests, descriptors: list[Any]) -> tuple[Any, Any]:
+    """The descriptor and the manifest of the image for our platform with the plainest processor."""
+    left, others = list(descriptors), []
     for _ in range(MAX_INDEXES):
-        platforms = [(member(each, "platform", dict), each) for each in left]
+        platforms = [(member(each, "platform", dict), each) for each in left
+                     if not is_about_another(each)]
         others += [platform_of(stated) for stated, _ in platforms]
         ours = [pair for pair in platforms if platform_of(pair[0]) == PLATFORM]
         left = [each for _, each in sorted(ours, key=lambda pair: member(pair[0], "variant", str))]
         if not left:
-            return
+            known = [each for each in others if each not in (PLATFORM, "unknown/unknown")]
+            raise Failure(f"it has no image for {PLATFORM}, only for: {listing(known)}")
         descriptor = left.pop(0)
         # An archive of one platform may still list the others' variants.
-        if left and not files.find(blob_path(descriptor)):
+        if left and not source.has(descriptor):
             continue
-        document = load(described(files, descriptor), "a manifest")
+        document = source.manifest(descriptor)
         if isinstance(document, dict) and "manifests" in document:
             left = member(document, "manifests", list) + left
-        else:
-            yield document
+        elif not is_about_another(document):
+            return descriptor, document
     raise Failure(f"it has more than {MAX_INDEXES} indexes")
 
 
@@ -180,16 +217,14 @@ def few_enough(layers: list[Any]) -> list[Any]:
 def from_oci(files: Tree, descriptors: list[Any], ref: str | None) -> Container:
     named = [([name for key in NAME_KEYS
                if (name := member(member(each, "annotations", dict), key, str))],
-              member(each, "digest", str), each) for each in descriptors]
-    others: list[str] = []
-    for manifest in manifests(files, choose(named, ref), others):
-        layers = few_enough(member(manifest, "layers", list))
-        if any("encrypted" in member(layer, "mediaType", str) for layer in layers):
-            raise Failure("its layers are encrypted")
-        return assemble(described(files, member(manifest, "config", dict)),
-                        [described(files, layer) for layer in layers])
-    known = [each for each in others if each not in (PLATFORM, "unknown/unknown")]
-    raise Failure(f"it has no image for {PLATFORM}, only for: {listing(known)}")
+              member(each, "digest", str), each) for each in descriptors
+             if not is_about_another(each)]
+    _, manifest = find_manifest(Layout(files), choose(named, ref))
+    layers = few_enough(member(manifest, "layers", list))
+    if any("encrypted" in member(layer, "mediaType", str) for layer in layers):
+        raise Failure("its layers are encrypted")
+    return assemble(described(files, member(manifest, "config", dict)),
+                    [described(files, layer) for layer in layers])
 
 
 def from_docker(files: Tree, images: list[Any], ref: str | None) -> Container:

@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 import struct
+import sys
 import uuid
 import zlib
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any
 
 from support.common import Failure
 
+from . import attributes
 from .programs import run_to_end
 from .tree import MAX_BYTES, Directory, Node, Tree
 
@@ -59,9 +61,9 @@ def create(path: str, node: Node) -> None:
         os.rename(node.content, path)
 
 
-def lay_out(tree: Tree) -> list[str]:
-    """Makes the tree as ./root, and returns the lines of a fakeroot state that has its owners and
-    modes. Each name is one component in a directory that was made here, so no link is followed."""
+def lay_out(tree: Tree) -> dict[Node, str]:
+    """Makes the tree as ./root, and returns a path of each node. Each name is one component in a
+    directory that was made here, so no link is followed."""
     first_paths: dict[Node, str] = {}
     for name, node in tree.walk():
         path = f"root{name[1:]}"
@@ -69,9 +71,15 @@ def lay_out(tree: Tree) -> list[str]:
             create(path, node)
         else:
             os.link(first_paths[node], path, follow_symlinks=False)
-    lines = []
     for node, path in first_paths.items():
         os.utime(path, (node.mtime, node.mtime), follow_symlinks=False)
+    return first_paths
+
+
+def fakeroot_state(paths: dict[Node, str]) -> list[str]:
+    """Its lines, which have the owners and modes."""
+    lines = []
+    for node, path in paths.items():
         status = os.lstat(path)
         lines.append(f"dev={status.st_dev:x},ino={status.st_ino},mode={node.mode:o},"
                      f"uid={node.uid},gid={node.gid},nlink={status.st_nlink},rdev=0\n")
@@ -105,9 +113,15 @@ def write(tree: Tree, settings: bytes, image: Path) -> None:
     newest = max(node.mtime for node in nodes)
     # From there, the image's longest path is still one that the host can use.
     with contextlib.chdir(image.parent):
-        Path("owners").write_text("".join(lay_out(tree)))
-        run_to_end("fakeroot", "-i", "owners", "--", "env", f"SOURCE_DATE_EPOCH={newest}",
-                   "mkfs.erofs", "--quiet", "-x-1", "-Enosbcrc", f"-U{uuid.UUID(int=0)}", image,
-                   "root")
+        paths = lay_out(tree)
+        Path("owners").write_text("".join(fakeroot_state(paths)))
+        marked = [attributes.line_for(path, node.attributes) for node, path in paths.items()
+                  if node.attributes]
+        Path("attributes").write_text("".join(marked))
+        # Looking for attributes slows mkfs.erofs, and few images have any.
+        setter = [sys.executable, "-IS", attributes.__file__, "attributes"] if marked else []
+        run_to_end("fakeroot", "-i", "owners", "--", *setter, "env", f"SOURCE_DATE_EPOCH={newest}",
+                   "mkfs.erofs", "--quiet", *([] if marked else ["-x-1"]), "-Enosbcrc",
+                   f"-U{uuid.UUID(int=0)}", image, "root")
     append_settings(image, settings)
     name_by_content(image)

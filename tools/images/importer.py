@@ -100,5 +100,5 @@ def import_image(source: Path | None, ref: str | None, scratch: Path, output: Pa
     make_room(tree, settings.get("cwd", "/"))
     with progress("writing the image", quiet=True):
         erofs.write(tree, encoded, output)
-    if tree.lost_capabilities:
-        say(f"an image holds no file capabilities; {tree.lost_capabilities} file(s) had some")
+    if tree.lost_attributes:
+        say(f"{tree.lost_attributes} extended attribute(s) were too large, and are left out")

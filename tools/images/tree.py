@@ -39,6 +39,7 @@ class Node:
     target: str = ""  # of a symbolic link
     content: str = ""  # where a file's bytes lie on the host
     borrowed: tuple[int, int] | None = None  # that is the user's file, with this device and inode
+    attributes: dict[str, bytes] | None = None  # extended ones
 
     def open(self) -> BinaryIO:
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -80,7 +81,8 @@ class Tree:
         self.root = Directory()
         self.layer = 1
         self.entries = 0
-        self.lost_capabilities = 0
+        self.attribute_bytes = 0
+        self.lost_attributes = 0  # for their size
 
     def next_layer(self) -> None:
         self.layer += 1
@@ -144,6 +146,7 @@ class Tree:
         old = parent.entries.get(parts[-1]) if parts else self.root
         if isinstance(old, Directory) and isinstance(node, Directory):
             old.mode, old.uid, old.gid, old.mtime = node.mode, node.uid, node.gid, node.mtime
+            old.attributes = node.attributes
             node = old
         elif not parts:
             raise Failure("the root must be a directory")

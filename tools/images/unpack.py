@@ -1,5 +1,6 @@
 """Reads a tar file or a directory into a Tree."""
 
+import errno
 import os
 import shutil
 import stat
@@ -11,6 +12,7 @@ from typing import Any
 
 from support.common import Failure
 
+from . import attributes
 from .stream import CHUNK, Source, Stream
 from .tree import MAX_BYTES, MAX_TARGET, Directory, Node, Tree, quoted, split
 
@@ -19,6 +21,8 @@ MAX_HEADER = 256 << 10
 MAX_GLOBAL_KEYS = 64
 MAX_ID = 2**32 - 2
 MAX_TIME = 2**32 - 1
+ATTRIBUTE_KEY = "SCHILY.xattr."
+ATTRIBUTE_OVERHEAD = 128  # About what keeping one costs here, beside its bytes.
 WHITEOUT = ".wh."
 OPAQUE = ".wh..wh..opq"
 
@@ -65,6 +69,25 @@ def clamped_time(seconds: float) -> int:
     return int(min(seconds, MAX_TIME)) if seconds > 0 else 0
 
 
+def give_attributes(tree: Tree, node: Node, offered: dict[str, bytes]) -> None:
+    kept, lost = attributes.select(offered)
+    node.attributes = kept or None
+    tree.lost_attributes += lost
+    tree.attribute_bytes += sum(ATTRIBUTE_OVERHEAD + len(name) + len(kept[name]) for name in kept)
+    if tree.attribute_bytes > attributes.MAX_ALL_ATTRIBUTES:
+        raise Failure(f"extended attributes take over {attributes.MAX_ALL_ATTRIBUTES >> 20} MiB")
+
+
+def attributes_on_disk(path: str) -> dict[str, bytes]:
+    try:
+        return {name: os.getxattr(path, name, follow_symlinks=False)
+                for name in os.listxattr(path, follow_symlinks=False)}
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        return {}
+
+
 class Unpacker:
     """Keeps the contents of files in `folder`, under numbers."""
 
@@ -98,9 +121,11 @@ class Unpacker:
         node.uid, node.gid, node.mtime = member.uid, member.gid, clamped_time(member.mtime)
         if member.isreg():
             node.size, node.content = member.size, self._keep(archive, member)
-            self.tree.lost_capabilities += "SCHILY.xattr.security.capability" in member.pax_headers
         elif stat.S_ISREG(node.mode):
             raise Failure(f"its type {quoted(member.type.decode('latin-1'))} is unknown")
+        give_attributes(self.tree, node, {
+            key.removeprefix(ATTRIBUTE_KEY): value.encode(errors="surrogateescape")
+            for key, value in member.pax_headers.items() if key.startswith(ATTRIBUTE_KEY)})
         return node
 
     def _white_out(self, parts: list[str]) -> None:
@@ -169,10 +194,11 @@ def read_directory(top: Path, left_out: Path) -> Tree:
         node.uid = 0 if status.st_uid == user else status.st_uid
         node.gid = 0 if status.st_gid == group else status.st_gid
         node.mtime = clamped_time(status.st_mtime)
+        give_attributes(tree, node, attributes_on_disk(path))
         is_linked = status.st_nlink > 1 and not isinstance(node, Directory)
         return linked.setdefault(identity, node) if is_linked else node
 
-    tree.add([], node_for(str(top), top.stat()))
+    tree.add([], node_for(f"{top}/.", top.stat()))
     left = [""]
     while left:
         folder = left.pop()

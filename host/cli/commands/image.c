@@ -134,10 +134,11 @@ const struct command image_commands[] = {
     {
         .name = "image import",
         .usage = "NAME SOURCE",
-        .summary = "Make an image from an OCI layout, a `docker save` archive or a root directory",
+        .summary = "Make an image from a registry's, a saved container image or a root directory",
         .details =
-            "SOURCE is a directory, a tar file that may be compressed, - for standard input, or\n"
-            "the .erofs file of another Carrel. The entry point, command, environment, user and\n"
+            "SOURCE is a reference such as python:3.12-slim, which skopeo fetches with your own\n"
+            "logins; a directory; a tar file that may be compressed; - for standard input; or the\n"
+            ".erofs file of another Carrel. The entry point, command, environment, user and\n"
             "working directory are kept. It replaces the tenant's image of that name.",
         .flags = import_flags,
         .min_arguments = 2,

@@ -54,6 +54,16 @@ class Layout:
         manifest = {"schemaVersion": 2, "config": self.config, "layers": self.layers}
         return self.blob(manifest, "manifest.v1+json") | {"platform": platform}
 
+    def attestation(self):
+        """As BuildKit writes one. The descriptor says nothing of what it is."""
+        statement = self.blob({"_type": "https://in-toto.io/Statement/v0.1"}, "") | {
+            "mediaType": "application/vnd.in-toto+json"}
+        rootfs = {"type": "layers", "diff_ids": [statement["digest"]]}
+        config = self.blob({"os": "unknown", "architecture": "unknown", "rootfs": rootfs},
+                           "config.v1+json")
+        return self.blob({"schemaVersion": 2, "config": config, "layers": [statement]},
+                         "manifest.v1+json")
+
     def index(self, *descriptors):
         return self.blob({"schemaVersion": 2, "manifests": descriptors}, "index.v1+json")
 

@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -13,6 +14,8 @@ from harness import BUILD, CHECKOUT, Carrel
 from harness.archives import AMD64, Layout, entry, layout_of, tar
 
 ARM64 = {"os": "linux", "architecture": "arm64"}
+ATTESTATION_MARKS = [{}, {"platform": AMD64}, {"artifactType": "application/spdx+json"},
+                     {"annotations": {"vnd.docker.reference.type": "attestation-manifest"}}]
 SETTINGS = {"entrypoint": ["/bin/app", "--serve"], "command": ["naïve"], "user": "app:staff",
             "cwd": "/srv/made", "env": {"PATH": "/bin", "PAIR": "a=b"}}
 LOWER = tar(
@@ -207,7 +210,39 @@ def test_a_root_directory_is_an_image(carrel, tmp_path, as_tar):
     assert ".wh.plain" in image.names() and not (image.root / "run").is_symlink()
 
 
-def test_lost_capabilities_are_reported(carrel, tmp_path):
-    ping = entry("ping", pax_headers={"SCHILY.xattr.security.capability": "x"})
-    result = carrel("image", "import", "app", layout_of(tmp_path / "oci", tar(ping)))
-    assert b"file capabilities; 1 file" in result.stderr
+def attributed(name, attributes, **options):
+    return entry(name, **options, pax_headers={
+        f"SCHILY.xattr.{key}": value.decode(errors="surrogateescape")
+        for key, value in attributes.items()})
+
+
+def test_extended_attributes_are_kept_but_for_the_overlays_and_the_oversized(carrel, tmp_path):
+    capability = struct.pack("<5I", 0x02000001, 1 << 13 | 0x80, 0, 0, 0)
+    kept = {"security.capability": capability, "user.bytes": b"a\n\0\xff="}
+    dropped = {"trusted.overlay.redirect": b"/etc", "user.overlay.opaque": b"y",
+               "security.selinux": b"label", "com.apple.quarantine": b"1", "user.big": bytes(2000)}
+    lower = tar(attributed("ping", kept | dropped), entry("same", kind="link", to="ping"),
+                attributed("folder", {"user.old": b"1"}, kind="dir"), entry("plain"))
+    upper = tar(attributed("folder", {"trusted.new": b""}, kind="dir"))
+    result = carrel("image", "import", "app", layout_of(tmp_path / "oci", lower, upper))
+    assert "1 extended attribute(s) were too large" in result.error
+    image = Image(carrel, "app")
+    assert image.attributes("ping") == image.attributes("same") == kept
+    assert (image.attributes("folder"), image.attributes("plain")) == ({"trusted.new": b""}, {})
+
+
+def test_a_root_directorys_extended_attributes_are_kept(carrel, tmp_path):
+    shutil.copy("/bin/true", tmp_path)
+    os.setxattr(tmp_path / "true", "user.origin", b"here")
+    carrel("image", "import", "app", tmp_path)
+    assert Image(carrel, "app").attributes("true") == {"user.origin": b"here"}
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("marks", ATTESTATION_MARKS, ids=lambda marks: "+".join(marks) or "none")
+def test_an_attestation_that_comes_first_is_skipped(carrel, tmp_path, marks, nested):
+    layout = Layout(tmp_path / "oci")
+    entries = [layout.attestation() | marks, layout.image(tar(entry("which", b"real")))]
+    layout.publish(*([layout.index(*entries)] if nested else entries))
+    carrel("image", "import", "app", layout.folder)
+    assert Image(carrel, "app").text("which") == "real"

@@ -214,6 +214,7 @@ def test_a_root_archive_must_be_whole_and_hold_a_program(tmp_path):
 def test_no_mutation_of_a_layer_ends_in_anything_but_a_refusal_or_a_tree(tmp_path):
     headers = [entry("d", kind="dir"), entry("d/" + "f" * 120, b"data", uid=1 << 30),
                entry("l", kind="symlink", to="d"), entry("l/h", kind="link", to="l"),
+               entry("x", pax_headers={"SCHILY.xattr.user.a": "b"}),
                entry("s", b"ab", pax_headers={"GNU.sparse.map": "0,1,8,1", "GNU.sparse.size": "9"}),
                raw_header("g", tarfile.GNUTYPE_SPARSE), entry("d/.wh..wh..opq")]
     chance, refused = random.Random(1), 0
@@ -292,7 +293,7 @@ def test_a_refusal_is_one_line_and_keeps_the_old_image(tmp_path):
         assert carrel("image", "import", "app", "-", input=hostile, status=1).error == (
             r"carrel: cannot import standard input: '../\x1b[2J\n': "
             "its name leads out of the image")
-        assert "no such file" in carrel("image", "import", "app", "alpine:3", status=1).error
+        assert "no such file" in carrel("image", "import", "app", "alpine", status=1).error
         assert "../app" in carrel("image", "import", "../app", tmp_path, status=2).error
         (tmp_path / "cut").write_bytes(before[:2048])
         assert "cut off" in carrel("image", "import", "app", tmp_path / "cut", status=1).error

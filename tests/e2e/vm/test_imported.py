@@ -1,6 +1,7 @@
 """Imported images, in real sessions."""
 
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ echo "$(id -un) in $PWD: $GREETING $*" >/dev/stdout
 [ "$1" != wait ] || until [ -e /tmp/go ]; do sleep 0.2; done
 exit 7
 """
+MAY_CHOWN = struct.pack("<5I", 0x02000001, 1, 0, 0, 0).decode()
 WHO = "echo $(id -u) $(id -G) $HOME $PWD $GREETING"
 APP = "1000 1000 50 /home/app /srv hello"
 
@@ -25,6 +27,7 @@ def app(shared_carrel):
         entry("bin/busybox", BUSYBOX), entry("etc/passwd", PASSWD), entry("etc/group", GROUP),
         *(entry(f"bin/{name}", kind="link", to="bin/busybox") for name in ("sh", "id", "stat")),
         entry("opt/entry", ENTRY), entry("opt/marked", mode=0o6750, uid=70000, gid=50),
+        entry("opt/chown", BUSYBOX, pax_headers={"SCHILY.xattr.security.capability": MAY_CHOWN}),
         entry("data", kind="dir", uid=1000))
     config = {"Entrypoint": ["entry"], "Cmd": ["world"], "User": "app",
               "WorkingDir": "/srv", "Env": ["PATH=/opt:/bin", "GREETING=hello"]}
@@ -36,6 +39,13 @@ def app(shared_carrel):
 def test_the_entry_point_runs_as_the_image_says(shared_carrel, app):
     result = shared_carrel("run", "--image", "app", "--memory", "64M", status=7)
     assert (result.text, result.stderr) == ("app in /srv: hello world", b"")
+
+
+def test_a_files_capabilities_take_effect(shared_carrel, app):
+    script = ">/tmp/a; busybox chown 5 /tmp/a; stat -c %u /tmp/a; chown 5 /tmp/a; stat -c %u /tmp/a"
+    result = shared_carrel("run", "--image", "app", "--memory", "64M", "--entrypoint", "sh", "--",
+                           "-c", script)
+    assert result.text.split() == ["1000", "5"]
 
 
 def test_the_settings_hold_for_exec_after_a_fork_and_on_another_host(shared_carrel, app):
