@@ -17,9 +17,10 @@ PASSED_SIGNALS = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, 
 
 
 class Connection:
-    def __init__(self) -> None:
-        pairs = [socket.socketpair() for _ in range(3)]
-        self.input, self.output, self.signals = (ours for ours, _ in pairs)
+    def __init__(self, *ports: socket.socket) -> None:
+        """With no `ports`, it makes them, and `far_ends` are for the emulator."""
+        pairs = [socket.socketpair() for _ in range(0 if ports else 3)]
+        self.input, self.output, self.signals = ports or [ours for ours, _ in pairs]
         self.far_ends = [theirs for _, theirs in pairs]
         self.started = threading.Event()
 

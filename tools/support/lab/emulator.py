@@ -113,6 +113,36 @@ class Watchdog(threading.Thread):
         self.qemu.kill()
 
 
+def open_console() -> IO[bytes]:
+    log = os.environ.get("CARREL_LAB_CONSOLE")
+    return open(log, "w+b") if log else tempfile.TemporaryFile()
+
+
+def stopped_early(console: IO[bytes]) -> Failure:
+    console.seek(0)
+    return Failure("the emulated host stopped early. Its console ends:\n"
+                   + last_lines(console.read().decode(errors="replace"), 40))
+
+
+def supervise(emulator: "subprocess.Popen[bytes]", connection: Connection, console: IO[bytes],
+              seconds: float) -> int:
+    """Relays until the command has ended, ends the emulator, and returns the status."""
+    watchdog = Watchdog(emulator, connection, seconds)
+    watchdog.start()
+    try:
+        status = connection.relay()
+    finally:
+        watchdog.finished.set()
+        emulator.kill()
+        emulator.wait()
+    if watchdog.timed_out:
+        say(f"timed out after {seconds:g} s; CARREL_LAB_TIMEOUT sets the limit")
+        return TIMED_OUT
+    if status is None:
+        raise stopped_early(console)
+    return status
+
+
 def run_command(machine: Machine, command: list[str], environment: dict[str, str],
                 seconds: float) -> int:
     shares = "".join(f"share{number} {'rw' if writable else 'ro'} {path}\n"
@@ -120,8 +150,7 @@ def run_command(machine: Machine, command: list[str], environment: dict[str, str
     root = disks.root_disk({"shares": shares, "job": job_script(command, environment)})
     kept = None if os.environ.get("CARREL_LAB_KEEP") == "0" else disks.kept_disk()
     connection = Connection()
-    log = os.environ.get("CARREL_LAB_CONSOLE")
-    console = open(log, "w+b") if log else tempfile.TemporaryFile()
+    console = open_console()
     # QEMU shares the kept disk's lock, so that the lock lasts for as long as it can write.
     inherited = [file.fileno() for file in (*connection.far_ends, kept) if file]
     qemu = subprocess.Popen(qemu_command(machine, connection, root, kept), stdin=subprocess.DEVNULL,
@@ -129,19 +158,4 @@ def run_command(machine: Machine, command: list[str], environment: dict[str, str
                             start_new_session=True)
     for end in connection.far_ends:
         end.close()
-    watchdog = Watchdog(qemu, connection, seconds)
-    watchdog.start()
-    try:
-        status = connection.relay()
-    finally:
-        watchdog.finished.set()
-        qemu.kill()
-        qemu.wait()
-    if watchdog.timed_out:
-        say(f"timed out after {seconds:g} s; CARREL_LAB_TIMEOUT sets the limit")
-        return TIMED_OUT
-    if status is None:
-        console.seek(0)
-        raise Failure("the emulated host stopped early. Its console ends:\n"
-                      + last_lines(console.read().decode(errors="replace"), 40))
-    return status
+    return supervise(qemu, connection, console, seconds)

@@ -5,7 +5,9 @@ checkout with carrel on its PATH. Its input, output, signals and exit status pas
 The status is 124 if CMD timed out, and 125 if the lab itself failed.
 
   CARREL_LAB_TIMEOUT   seconds that CMD may take (3600; 0 for no limit)
-  CARREL_LAB_HOST      the host to emulate: amd or arm64. Any but the default always emulates.
+  CARREL_LAB_HOST      the host to emulate: amd, intel or arm64. Any but the default always
+                       emulates. The Intel one has only BusyBox, Carrel and the image "base".
+  CARREL_LAB_KERNEL    the emulated host's Linux: 6.12, 6.1 or 5.10. Setting it always emulates.
   CARREL_LAB_EMULATE   1 to emulate even where KVM works
   CARREL_LAB_CLOCK     "instructions" to emulate a host on which each one takes a nanosecond
   CARREL_LAB_CPU       QEMU's CPU model; "max" has XSAVE and AVX, and is slower
@@ -24,7 +26,7 @@ from typing import NoReturn
 
 from .. import cache, kernels
 from ..common import ARCH, ASSETS, BUILD, CHECKOUT, NATIVE_ARCH, Failure
-from . import amd, arm64, emulator
+from . import amd, arm64, emulator, intel
 
 PROGRAM_FOLDERS = f"{BUILD}:{BUILD}/conda/bin"
 EMULATED_TIME_SCALE = "10"
@@ -32,6 +34,7 @@ EMULATED_TIME_SCALE = "10"
 # its time limit. The default is the first that has the architecture which Carrel is built for.
 HOSTS: dict[str, tuple[str, Callable[[list[str], dict[str, str], float], int]]] = {
     "amd": ("amd64", amd.run_command),
+    "intel": ("amd64", intel.run_command),
     "arm64": ("arm64", arm64.run_command),
 }
 
@@ -49,7 +52,8 @@ def chosen_host() -> str:
 
 def kvm_works() -> bool:
     """Opening /dev/kvm proves nothing: some hosts have one that cannot boot Linux."""
-    must_emulate = os.environ.get("CARREL_LAB_EMULATE") == "1" or emulator.counts_instructions()
+    must_emulate = (os.environ.get("CARREL_LAB_EMULATE") == "1" or emulator.counts_instructions()
+                    or os.environ.get("CARREL_LAB_KERNEL"))
     if must_emulate or ARCH != NATIVE_ARCH or chosen_host() != default_host():
         return False
     if not os.access(BUILD / "carrel", os.X_OK):
