@@ -5,7 +5,6 @@ import fcntl
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -15,9 +14,9 @@ from pathlib import Path
 
 from support.common import CARREL, Failure, say
 
-from . import erofs
+from . import erofs, registry
 from .importer import import_image
-from .programs import require
+from .programs import exit_on_signals, require
 from .tree import quoted
 from .unpack import naming
 
@@ -65,10 +64,17 @@ def run_import(options: argparse.Namespace) -> int:
     require(TO_PACK)
     source = None if options.source == "-" else Path(options.source).absolute()
     with naming(f"cannot import {quoted(options.source) if source else 'standard input'}"):
-        if source and not (options.source and source.exists()):
-            raise Failure("there is no such file; to use a registry's image, save it to one first")
+        is_missing = source and not (options.source and source.exists())
+        reference = registry.reference_in(options.source) if is_missing else None
+        if is_missing and not reference:
+            raise Failure("there is no such file; for a registry's image, give its tag too, or "
+                          f"start with {registry.SCHEME}")
+        if reference and options.ref is not None:
+            raise Failure("it names one image of a registry, so --ref has nothing to choose from")
         with scratch_folder(options.scratch) as scratch:
             try:
+                if reference:
+                    source = registry.pull(reference, scratch)
                 import_image(source, options.ref, scratch, scratch / "image")
             except OSError as error:
                 where = f"{quoted(os.fsdecode(error.filename))}: " if error.filename else ""
@@ -77,7 +83,10 @@ def run_import(options: argparse.Namespace) -> int:
 
 
 def run_build(options: argparse.Namespace) -> int:
-    from . import recipes  # Not at the top: an import does without apt and the cache.
+    # Not at the top: an import does without apt and the cache.
+    from support import debian
+
+    from . import recipes
 
     packages = [name for given in options.package for name in given.replace(",", " ").split()]
     recipe = options.recipe or (options.name if recipes.exists(options.name) else "base")
@@ -87,6 +96,7 @@ def run_build(options: argparse.Namespace) -> int:
         raise BadUsage(f"--from takes base or browser, not {quoted(recipe)}")
     if not packages and recipe != options.name:
         raise BadUsage("an image that is not base or browser needs at least one --package")
+    debian.require_apt()
     require(TO_BUILD | (FOR_BROWSER if recipe == "browser" else {}))
     with naming(f"cannot build the image '{options.name}'"):
         if not packages:
@@ -113,9 +123,7 @@ def main() -> int:
     parser.add_argument("--from", dest="recipe")
     options = parser.parse_args()
     sys.argv[0] = "carrel"  # whose messages these are
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    exit_on_signals()
     try:
         return run_import(options) if options.action == "import" else run_build(options)
     except BadUsage as error:

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 
 from support.common import Failure, Word
 
@@ -13,6 +14,13 @@ def require(programs: dict[str, str]) -> None:
     """Each program, and the Debian package that has it."""
     if missing := [package for program, package in programs.items() if not shutil.which(program)]:
         raise Failure(f"making this image needs: apt-get install {' '.join(missing)}")
+
+
+def exit_on_signals() -> None:
+    """So that scratch files are removed."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
 
 
 def run_to_end(*command: Word) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from images import recipes
 
 from . import cache, conda, cross, debian, kernels
-from .common import ARCH, BUILD, CHECKOUT, NATIVE_ARCH, Word, run, run_script, say
+from .common import ARCH, BUILD, CHECKOUT, NATIVE_ARCH, Failure, Word, run, run_script, say
 from .lab import boot_files
 from .progress import progress
 
@@ -112,6 +112,21 @@ def side_by_side(steps: list[Callable[[], object]]) -> None:
             outcome.result()
 
 
+def set_up_without_apt(steps: list[Callable[[], object]]) -> int:
+    for step in steps:
+        step()
+    if not kernels.default().exists() or not recipes.shared_path("base").exists():
+        raise Failure(f"{BUILD} has no kernel and images yet: {debian.NO_APT}")
+    return 0
+
+
+def install_registry() -> None:
+    """Unpacked, because installing it would start it."""
+    key = cache.digest(*debian.versions(["docker-registry"]))
+    made = cache.entry(f"registry-{key}", partial(debian.unpack, "docker-registry"))
+    cache.link(BUILD / "registry", made / "usr/bin/docker-registry")
+
+
 def main() -> int:
     for_tests = "--tests" in sys.argv
     quick = "--quick" in sys.argv
@@ -119,6 +134,8 @@ def main() -> int:
     steps: list[Callable[[], object]] = []
     if "assets" not in sys.argv:
         steps.append(partial(build_carrel, "programs" if quick else "all"))
+    if not shutil.which("apt-get"):
+        return set_up_without_apt(steps)
     images = ["base"] + ["browser"] * (native or not quick) + ["clients"] * for_tests
     steps += [partial(recipes.install, name) for name in images]
     # Where there is a /dev/kvm that turns out not to work, tools/lab fetches these itself.
@@ -132,7 +149,7 @@ def main() -> int:
     if for_tests:
         steps += [kernels.install_stock, install_sample_kernel]
     if for_tests and native:
-        steps += [install_conda_programs, install_mediawiki, install_node_peers]
+        steps += [install_conda_programs, install_mediawiki, install_node_peers, install_registry]
     side_by_side(steps)
     if not quick:  # Last, so that any other step's failure shows without this wait.
         kernels.install_tuned()
