@@ -72,12 +72,24 @@ enum vmm_description {
     VMM_DESCRIPTION_COUNT,
 };
 
+/* The processor that a guest is offered. Each level has all the features of those before it. */
+enum vmm_baseline {
+    VMM_BASELINE_HOST, /* all that this host has */
+    VMM_BASELINE_X86_64_V1,
+    VMM_BASELINE_X86_64_V2,
+    VMM_BASELINE_X86_64_V3,
+    VMM_BASELINE_X86_64_V4,
+    VMM_BASELINE_COUNT,
+};
+
 struct vmm_boot {
     uint64_t memory_size; /* whole MiB */
     uint32_t cpus;
     uint32_t volume_count;
-    char extra_command_line[255];
-    uint8_t description; /* enum vmm_description */
+    char extra_command_line[253];
+    uint8_t early_console; /* the kernel prints every message, from its first instructions on */
+    uint8_t baseline;      /* enum vmm_baseline */
+    uint8_t description;   /* enum vmm_description */
 };
 
 struct vmm_restore {

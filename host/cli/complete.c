@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "host/cli/cli.h"
+#include "host/spec/cpu_baseline.h"
 #include "host/state/images.h"
 #include "host/state/tenant.h"
 
@@ -89,6 +90,8 @@ static int offer_kind(struct offer *offer, const char *kind)
         offer_commands(offer, NULL);
     for (size_t i = 0; is_among(kind, " VERB ") && page_verb_at(i); i++)
         offer_name(offer, page_verb_at(i));
+    for (size_t i = 0; is_among(kind, " LEVEL ") && cpu_baseline_names[i]; i++)
+        offer_name(offer, cpu_baseline_names[i]);
     bool files = is_among(kind, " SRC DST FILE DIR FOLDER SOURCE ARGUMENT BZIMAGE OUTPUT MODULES ");
     return files ? FILES_FIT : 0;
 }

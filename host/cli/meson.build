@@ -1,6 +1,7 @@
 programs += {'carrel': {
   'sources': files(
     'arguments.c',
+    'bug_report.c',
     'client.c',
     'complete.c',
     'guest_command.c',
@@ -11,6 +12,7 @@ programs += {'carrel': {
     'spec_file.c',
     'trust_summary.c',
     'commands/ask.c',
+    'commands/assets.c',
     'commands/audit.c',
     'commands/bench.c',
     'commands/bench_trial.c',

@@ -6,11 +6,11 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "host/cli/client.h"
 #include "host/state/origin.h"
 #include "host/state/record.h"
 #include "host/state/volume.h"
+#include "host/supervisor/children/proc_file.h"
 
 #define PATIENCE_SECONDS 5
 
@@ -38,20 +38,18 @@ static json_t *describe_suspended(const struct store *store, const char *id, str
         json_object_get(record, "suspended"));
     json_object_set_new(row, "crashed", json_boolean(record_has_crashed(record)));
     json_object_set_new(row, "kept", json_true());
+    json_object_set_new(row, "cpu_baseline",
+                        json_string(cpu_baseline_names[cpu_baseline_in(origin)]));
     return makers_show(row, makers_in(origin));
 }
 
 /* The kernel walks every page for this, so it is read here and not on the supervisor's loop. */
 static json_t *private_bytes(int64_t pid)
 {
-    static const char label[] = "Private_Dirty:";
-    struct error ignored;
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_FREE char *path = alloc_format("/proc/%lld/smaps_rollup", (long long)pid);
-    const char *line = file_read(AT_FDCWD, path, 16 * KIB, &text, &ignored)
-                           ? NULL
-                           : strstr((char *)text.data, label);
-    return line ? json_integer(strtoll(line + strlen(label), NULL, 10) * 1024) : json_null();
+    const char *rollup = proc_file_read(&text, "/proc/%lld/smaps_rollup", (long long)pid);
+    return *rollup ? json_integer((json_int_t)proc_file_number(rollup, "Private_Dirty:"))
+                   : json_null();
 }
 
 json_t *session_describe(const struct store *store, const char *id, struct error *err)

@@ -45,7 +45,9 @@ static int read_overrides(const struct invocation *call, struct spec_overrides *
         .timeout = flag_value(call, "timeout"),
         .on_exit = flag_value(call, "on-exit"),
         .idle_after = flag_value(call, "idle-after"),
+        .cpu_baseline = flag_value(call, "cpu-baseline"),
         .cpus = (uint32_t)cpus,
+        .early_console = flag_given(call, "early-console"),
     };
     return 0;
 }

@@ -43,9 +43,9 @@ static const char *const services[] = {KEY_OF(struct spec, qmodel),
 static const char *const maps[] = {"vsock", "uploads"};
 /* These describe one run, so they bound nothing. */
 static const char *const meaningless[] = {
-    "tenant",     "name",           "image",   "from",        "env",         "trust",
-    "volumes",    "idle_after",     "on_exit", "agent_forks", "copy_masked", "read_only_allow",
-    "entrypoint", "writable_forks", "browser"};
+    "tenant",     "name",           "image",   "from",         "env",         "trust",
+    "volumes",    "idle_after",     "on_exit", "agent_forks",  "copy_masked", "read_only_allow",
+    "entrypoint", "writable_forks", "browser", "early_console"};
 
 /* What a ceiling has and a spec does not: bounds on all of a tenant's sessions on one host, and the
  * files that their `trust` may name. */
@@ -133,6 +133,7 @@ static int complete(const json_t *ceiling, json_t *spec, struct error *err)
     for (size_t i = 0; i < COUNT_OF(services); i++)
         inherit(ceiling, spec, NULL, services[i]);
     inherit(ceiling, spec, "limits", "required");
+    inherit(ceiling, spec, NULL, KEY_OF(struct spec, cpu_baseline));
     if (strcmp(json_text_at(ceiling, "disclosure", ""), "sealed") == 0)
         inherit(ceiling, spec, NULL, "disclosure");
 
@@ -239,6 +240,8 @@ static int admit_keys(const struct spec *ceiling, const struct spec *spec, struc
     if (holder(ceiling->document, KEY_OF(struct spec, limits)) && ceiling->limits.required &&
         !spec->limits.required)
         return refuse(LIMIT(required), err);
+    if (!cpu_baseline_is_within(spec->cpu_baseline, ceiling->cpu_baseline))
+        return refuse(NULL, KEY_OF(struct spec, cpu_baseline), err);
     if (openness(spec) > openness(ceiling)) {
         error_set(err, "disclosure \"%s\"" BEYOND_CEILING, disclosure_names[spec->disclosure]);
         return error_about(err, "disclosure");

@@ -12,9 +12,9 @@ static const struct text_override {
     const char *key;
     size_t offset;
 } text_overrides[] = {
-    {OVERRIDE(name)},    {OVERRIDE(tenant)},  {OVERRIDE(image)},
-    {OVERRIDE(from)},    {OVERRIDE(kernel)},  {OVERRIDE(memory)},
-    {OVERRIDE(timeout)}, {OVERRIDE(on_exit)}, {OVERRIDE(idle_after)},
+    {OVERRIDE(name)},       {OVERRIDE(tenant)},       {OVERRIDE(image)},   {OVERRIDE(from)},
+    {OVERRIDE(kernel)},     {OVERRIDE(memory)},       {OVERRIDE(timeout)}, {OVERRIDE(on_exit)},
+    {OVERRIDE(idle_after)}, {OVERRIDE(cpu_baseline)},
 };
 
 static const char *text_of(const struct spec_overrides *overrides, const struct text_override *row)
@@ -55,6 +55,8 @@ int spec_override(json_t *document, const struct spec_overrides *overrides, stru
         anchor_here(document, KEY(image));
     if (overrides->cpus)
         json_object_set_new(document, KEY(cpus), json_integer(overrides->cpus));
+    if (overrides->early_console)
+        json_object_set_new(document, KEY(early_console), json_true());
     for (size_t i = 0; i < json_array_size(overrides->hosts); i++)
         json_array_append_new(member_made_if_missing(document, KEY(egress), json_array()),
                               json_pack("{sO}", KEY_OF(struct egress_rule, host),

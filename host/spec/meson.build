@@ -5,6 +5,7 @@ spec = declare_dependency(dependencies: base,
   link_with: static_library('spec', dependencies: base, sources: [
     common_vocabulary,
     'ceiling.c',
+    'cpu_baseline.c',
     'document.c',
     'edit.c',
     'mask_rule.c',

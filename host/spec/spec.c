@@ -25,6 +25,8 @@ static const struct field spec_fields[] = {
     {FIELD(struct spec, kernel, FIELD_TEXT)},
     {FIELD(struct spec, cpus, FIELD_INTEGER), .min = 1, .max = VMM_MAX_CPUS},
     {FIELD(struct spec, memory, FIELD_SIZE)},
+    {FIELD(struct spec, cpu_baseline, FIELD_CHOICE), .choices = cpu_baseline_names},
+    {FIELD(struct spec, early_console, FIELD_BOOL)},
     {FIELD_MS(struct spec, timeout)},
     {FIELD_MS(struct spec, idle_after)},
     {.key = "on_exit", .kind = FIELD_CHOICE, .choices = exits},

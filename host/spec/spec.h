@@ -9,6 +9,7 @@
  * asked to load, and the rules files that a spec names. It reads no secret and writes nothing. */
 #pragma once
 
+#include "host/spec/cpu_baseline.h"
 #include "host/spec/egress/egress.h"
 #include "host/spec/spec_browser.h"
 #include "host/spec/spec_qmodel.h"
@@ -52,6 +53,8 @@ struct spec {
     uint32_t cpus;                            /* 0 if not given */
     uint64_t memory;                          /* likewise */
     uint64_t timeout_ms, idle_after_ms;       /* 0: never */
+    enum vmm_baseline cpu_baseline;
+    bool early_console;
     bool suspend_on_exit;
     enum disclosure disclosure;
     double budget_bits;

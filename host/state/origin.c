@@ -35,6 +35,15 @@ json_t *makers_show(json_t *object, struct makers makers)
     return object;
 }
 
+enum vmm_baseline cpu_baseline_in(const json_t *note)
+{
+    enum vmm_baseline baseline = VMM_BASELINE_COUNT - 1;
+    while (baseline != VMM_BASELINE_HOST &&
+           strcmp(cpu_baseline_names[baseline], json_text_at(note, "cpu_baseline", "")) != 0)
+        baseline--;
+    return baseline;
+}
+
 static int adopt_image(struct origin *origin, int image, struct error *err)
 {
     origin->image = image;
@@ -95,6 +104,7 @@ static int follow_note(struct origin *origin, const struct store *store,
                        const struct snapshot *snapshot, const json_t *note, struct error *err)
 {
     origin->makers = makers_in(note);
+    origin->cpu_baseline = cpu_baseline_in(note);
     origin->cpus = snapshot->header.cpus;
     origin->memory_size = snapshot->header.memory_size;
     if (snapshot_needs_template(snapshot)) {
@@ -156,6 +166,14 @@ int origin_copy(struct origin *copy, const struct origin *origin, struct error *
     return 0;
 }
 
+int origin_check_baseline(const struct origin *origin, enum vmm_baseline bound, struct error *err)
+{
+    if (cpu_baseline_is_within(origin->cpu_baseline, bound))
+        return 0;
+    return error_set(err, "the snapshot has the cpu_baseline %s; make it again from a boot with %s",
+                     cpu_baseline_names[origin->cpu_baseline], cpu_baseline_names[bound]);
+}
+
 void origin_close(struct origin *origin)
 {
     free(origin->image_name);
@@ -168,7 +186,9 @@ void origin_close(struct origin *origin)
 
 json_t *origin_note(const struct origin *origin, bool flat)
 {
-    return json_pack("{ss ss ss ss ss*}", "image", origin->image_name, "image_id", origin->image_id,
-                     "made_by", CARREL_VERSION, "booted_by", origin->makers.booted_by, "template",
-                     flat || origin->template <0 ? NULL : origin->template_name);
+    return json_pack("{ss ss ss ss ss* ss*}", "image", origin->image_name, "image_id",
+                     origin->image_id, "made_by", CARREL_VERSION, "booted_by",
+                     origin->makers.booted_by, "cpu_baseline",
+                     origin->cpu_baseline ? cpu_baseline_names[origin->cpu_baseline] : NULL,
+                     "template", flat || origin->template <0 ? NULL : origin->template_name);
 }

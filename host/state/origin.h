@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "host/spec/cpu_baseline.h"
 #include "host/state/image.h"
 #include "snapshot/snapshot.h"
 
@@ -26,6 +27,7 @@ struct origin {
     struct makers makers;          /* of what it was restored from; of an image, this Carrel */
     uint32_t cpus;
     uint64_t memory_size;
+    enum vmm_baseline cpu_baseline; /* that it was booted with */
 };
 
 #define ORIGIN_NONE ((struct origin){.image = -1, .template = -1, .diff = -1})
@@ -42,14 +44,20 @@ int origin_of_record(struct origin *origin, const struct store *store, int direc
 int origin_copy(struct origin *copy, const struct origin *origin, struct error *err);
 void origin_close(struct origin *origin);
 
-/* The note for a snapshot of this VM: "image", "image_id", "made_by", "booted_by", and unless
- * `flat` perhaps "template". */
+/* Fails if a snapshot's guest may use CPU features beyond `bound`. */
+int origin_check_baseline(const struct origin *origin, enum vmm_baseline bound, struct error *err);
+
+/* The note for a snapshot of this VM: "image", "image_id", "made_by", "booted_by", perhaps
+ * "cpu_baseline", and unless `flat` perhaps "template". */
 json_t *origin_note(const struct origin *origin, bool flat);
 
 /* What a snapshot's note, or a record's "origin", says of them. */
 struct makers makers_in(const json_t *note);
 /* Adds "made_by" and "booted_by" to `object`, and returns it. */
 json_t *makers_show(json_t *object, struct makers makers);
+
+/* What a snapshot's note, or a record's "origin", says that its guest was booted with. */
+enum vmm_baseline cpu_baseline_in(const json_t *note);
 
 /* A snapshot's own note, as a new object. It names an image. */
 json_t *origin_read_note(const struct snapshot *snapshot, struct error *err);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -40,6 +39,8 @@ static json_t *describe(const char *name, const struct snapshot *snapshot, const
     json_object_set_new(row, "memory", json_integer((json_int_t)header->memory_size));
     json_object_set_new(row, "disk_bytes", json_integer(status.st_blocks * S_BLKSIZE));
     json_object_set_new(row, "created", json_string(created));
+    json_object_set_new(row, "cpu_baseline",
+                        json_string(cpu_baseline_names[cpu_baseline_in(note)]));
     return makers_show(row, makers_in(note));
 }
 
@@ -152,7 +153,7 @@ static int refuse_for_users(void *context, const struct store *store)
 static int lock_unborrowed(const struct store *store, const struct snapshot *template,
                            struct error *err)
 {
-    if (flock(template->fd, LOCK_EX | LOCK_NB))
+    if (fd_try_lock(template->fd))
         return error_set(err, "it is in use by a running session or command");
     struct user_search search = {.template = template, .err = err};
     return tenant_each_borrower(store, refuse_for_users, &search, err);

@@ -15,6 +15,7 @@
 
 #define LINES_PER_SECOND 100
 #define LONGEST_LINE 1024
+#define CONSOLE_MARK "console: "
 #define STDERR_RETRY_MS 100
 #define STDERR_LAST_WAIT_MS 2000
 
@@ -22,6 +23,7 @@ struct notes {
     int pipe[2];
     struct watch *watch;
     struct buffer partial, text;
+    struct buffer console_line;
     struct buffer unwritten; /* lines that stderr has yet to take */
     struct timer *retry;
     uint64_t second;
@@ -60,6 +62,31 @@ void notes_add(struct notes *notes, const char *line, size_t length)
     safe[safe_length] = '\n';
     log_append(&notes->text, safe, safe_length + 1);
     log_append(&notes->unwritten, safe, safe_length + 1);
+    write_notes(notes, 0);
+}
+
+static void end_console_line(struct notes *notes)
+{
+    struct buffer *line = &notes->console_line;
+    if (line->length == 0)
+        return;
+    char safe[LONGEST_LINE];
+    size_t length = text_escape(safe, sizeof(safe), (const char *)line->data, line->length);
+    safe[length] = '\n';
+    log_append(&notes->unwritten, CONSOLE_MARK, strlen(CONSOLE_MARK));
+    log_append(&notes->unwritten, safe, length + 1);
+    buffer_consume(line, line->length);
+}
+
+void notes_show_console(struct notes *notes, const char *text, size_t length)
+{
+    for (const char *at = text; at < text + length; at++) {
+        bool is_end = *at == '\r' || *at == '\n';
+        if (!is_end)
+            buffer_append(&notes->console_line, at, 1);
+        if (is_end || notes->console_line.length == LONGEST_LINE - 1)
+            end_console_line(notes);
+    }
     write_notes(notes, 0);
 }
 
@@ -113,6 +140,7 @@ void notes_free(struct notes *notes)
     if (!notes)
         return;
     on_input(notes, 0);
+    end_console_line(notes);
     write_notes(notes, (int)clock_scaled(STDERR_LAST_WAIT_MS));
     timer_free(notes->retry);
     buffer_free(&notes->unwritten);
@@ -120,6 +148,7 @@ void notes_free(struct notes *notes)
     close(notes->pipe[0]);
     close(notes->pipe[1]);
     buffer_free(&notes->partial);
+    buffer_free(&notes->console_line);
     buffer_free(&notes->text);
     free(notes);
 }

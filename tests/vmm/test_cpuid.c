@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "vmm/x86/cpuid.h"
+#include "vmm/x86/baseline.h"
 
 #define ALL .eax = ~0U, .ebx = ~0U, .ecx = ~0U, .edx = ~0U
 
@@ -56,7 +56,7 @@ Test(cpuid, a_host_that_lacks_features_names_them)
     regs_of(&host, 1)[CPUID_ECX] &= ~(1U << 28);
     regs_of(&host, 7)[CPUID_EBX] &= ~(1U << 16);
     cr_assert_eq(cpuid_check(&guest, &host, &err), -1);
-    cr_assert_str_eq(err.text, "the snapshot uses CPU features that this host lacks: avx, avx512f");
+    cr_assert_not_null(strstr(err.text, "features that this host lacks: avx, avx512f;"));
     cr_assert_eq(cpuid_check(&host, &guest, &err), 0);
 }
 
@@ -100,4 +100,64 @@ Test(cpuid, each_vcpu_has_its_own_apic_id)
     const struct kvm_cpuid_entry2 *cores = &entries[count - 2];
     cr_assert(cores->function == 0xb && cores->index == 1);
     cr_assert(cores->edx == 5 && cores->ebx == 6);
+}
+
+static struct cpuid newest_server(void)
+{
+    struct cpuid offer = lavish_offer();
+    const struct cpuid_leaf more[] = {{6, 0, {1U << 2}},
+                                      {0xd, 1, {0xf}},
+                                      {0xd, 2, {256, 576}},
+                                      {0xd, 7, {1024, 1664}},
+                                      {0xd, 9, {8, 2688}}};
+    for (size_t i = 0; i < COUNT_OF(more); i++)
+        offer.leaves[offer.count++] = more[i];
+    return offer;
+}
+
+/* No AVX-512, protection keys, SHA or SMAP. */
+static struct cpuid haswell(void)
+{
+    struct cpuid offer = newest_server();
+    regs_of(&offer, 7)[CPUID_EBX] = 0x7a9;
+    regs_of(&offer, 7)[CPUID_ECX] = regs_of(&offer, 7)[CPUID_EDX] = 0;
+    regs_of(&offer, 0xd)[CPUID_EAX] = 0x7;
+    offer.count -= 2;
+    return offer;
+}
+
+Test(baseline, lets_an_older_host_take_a_newer_ones_guest)
+{
+    struct cpuid guest = newest_server();
+    struct cpuid older = haswell();
+    struct error err;
+    cr_assert_eq(cpuid_check(&guest, &older, &err), -1);
+    cr_assert_eq(baseline_apply(&guest, VMM_BASELINE_X86_64_V3, &err), 0, "%s", err.text);
+    cr_assert_eq(cpuid_check(&guest, &older, &err), 0, "%s", err.text);
+    cr_assert(regs_of(&guest, 7)[CPUID_EBX] & 1U << 5, "AVX2");
+    cr_assert_eq(cpuid_xsave_components(&guest), 0x7);
+    cr_assert_eq(regs_of(&guest, 0xd)[CPUID_ECX], 832, "the size of the XSAVE area");
+    cr_assert_eq(guest.count, older.count);
+}
+
+Test(baseline, each_level_has_more_than_the_one_before)
+{
+    struct error err;
+    struct cpuid lower = {0};
+    for (enum vmm_baseline level = VMM_BASELINE_X86_64_V1; level < VMM_BASELINE_COUNT; level++) {
+        struct cpuid guest = newest_server();
+        cr_assert_eq(baseline_apply(&guest, level, &err), 0, "%s", err.text);
+        cr_assert_eq(regs_of(&guest, 0xd) != NULL, level >= VMM_BASELINE_X86_64_V3);
+        cr_assert(!lower.count ||
+                  (cpuid_check(&lower, &guest, &err) == 0 && cpuid_check(&guest, &lower, &err)));
+        lower = guest;
+    }
+}
+
+Test(baseline, a_host_below_the_level_names_what_it_lacks)
+{
+    struct cpuid older = haswell();
+    struct error err;
+    cr_assert_eq(baseline_apply(&older, VMM_BASELINE_X86_64_V4, &err), -1);
+    cr_assert_not_null(strstr(err.text, "this host lacks: avx512bw, avx512cd"), "%s", err.text);
 }

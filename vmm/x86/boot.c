@@ -49,6 +49,9 @@ static const char stock_command_line[] =
     /* These would wake an idle guest, or lengthen its boot. */
     " nowatchdog pci=off 8250.nr_uarts=1 cryptomgr.notests";
 
+/* A bzImage's decompressor reads this form too. The serial driver takes over without a gap. */
+static const char early_console_line[] = " console=uart8250,io,0x3f8 ignore_loglevel";
+
 enum {
     COMMAND_LINE_SIZE = 2048,
     LOADER_UNREGISTERED = 0xff,
@@ -124,7 +127,8 @@ int boot_describe_machine(const struct guest_memory *memory, const struct boot_p
 {
     bool has_acpi = plan->description != VMM_DEVICE_TREE;
     snprintf(guest_memory_at(memory, LAYOUT_COMMAND_LINE, COMMAND_LINE_SIZE), COMMAND_LINE_SIZE,
-             "%s%s %s", command_line, has_acpi ? stock_command_line : "", plan->extra_command_line);
+             "%s%s%s %s", command_line, has_acpi ? stock_command_line : "",
+             plan->early_console ? early_console_line : "", plan->extra_command_line);
 
     struct boot_params *params = guest_memory_at(memory, LAYOUT_BOOT_PARAMS, sizeof(*params));
     params->hdr = header_for(&plan->kernel);

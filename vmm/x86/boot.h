@@ -9,6 +9,7 @@
 struct boot_plan {
     struct loaded_kernel kernel;
     const char *extra_command_line;
+    bool early_console;
     enum vmm_description description;
     uint32_t cpus;
     const struct bus_slot *slots;

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "vmm/arch.h"
+#include "vmm/uapi.h"
 #include "vmm/x86/msr.h"
 
 /* Linux catches up on a clock's jump one second at a time, and does nothing else meanwhile. */
@@ -11,6 +12,7 @@
 #define MAX_TSC_KHZ 20000000
 /* kvmclock corrects for another frequency. Timers do not, and are off by the same proportion. */
 #define TSC_TOLERANCE_PERCENT 1
+#define TSC_WRITE_TRIES 5
 
 static int read_tsc(int vcpu, uint64_t *tsc, struct error *err)
 {
@@ -71,8 +73,31 @@ static int write_frequency(uint32_t khz, const struct kvm_vm *vm, struct error *
     return 0;
 }
 
-/* One offset for all keeps the vCPUs exactly in step. Writing the MSR instead would leave that to a
- * guess by KVM, which in older kernels also discards a value under one second. */
+static int write_tsc_msr(int vcpu, uint64_t tsc, struct error *err)
+{
+    return msrs_write(vcpu, &(struct kvm_msr_entry){.index = MSR_TSC, .data = tsc}, 1, err);
+}
+
+/* KVM takes zero, or a value within a second of where the last one written has got to, as a request
+ * to join that TSC. A distant value goes first, so that a young guest does not join the new VM's.
+ * The other vCPUs then join the first exactly, unless this process has stalled in between. */
+static int write_tsc_msrs(uint64_t tsc, const struct kvm_vm *vm, struct error *err)
+{
+    for (int tries = 0; tries < TSC_WRITE_TRIES; tries++) {
+        uint64_t start = clock_monotonic_ns();
+        if (write_tsc_msr(vm->vcpus[0], (tsc ^ 1ULL << 62) | 1, err))
+            return -1;
+        for (uint32_t i = 0; i < vm->cpus; i++) {
+            if (write_tsc_msr(vm->vcpus[i], MAX(tsc, 1), err))
+                return -1;
+        }
+        if (clock_monotonic_ns() - start < NS_PER_SECOND / 2)
+            return 0;
+    }
+    return error_set(err, "this host is too busy to put the guest's TSCs in step");
+}
+
+/* One offset for all keeps the vCPUs exactly in step. Linux has that attribute from 5.16. */
 static int write_tsc(uint64_t tsc, const struct kvm_vm *vm, struct error *err)
 {
     uint64_t offset = 0;
@@ -82,7 +107,8 @@ static int write_tsc(uint64_t tsc, const struct kvm_vm *vm, struct error *err)
     if (read_tsc(vm->vcpus[0], &now, err))
         return -1;
     if (ioctl(vm->vcpus[0], KVM_GET_DEVICE_ATTR, &attribute))
-        return error_errno(err, "cannot read the TSC's offset, which needs Linux 5.16");
+        return errno == EINVAL ? write_tsc_msrs(tsc, vm, err)
+                               : error_errno(err, "cannot read the offset of the guest's TSC");
     offset += tsc - now;
     for (uint32_t i = 0; i < vm->cpus; i++) {
         if (ioctl(vm->vcpus[i], KVM_SET_DEVICE_ATTR, &attribute))

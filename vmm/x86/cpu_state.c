@@ -1,6 +1,7 @@
 #include "vmm/x86/cpu_state.h"
 
 #include <asm/kvm_para.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "vmm/x86/state_fields.h"
@@ -30,6 +31,9 @@ static const uint32_t saved_msrs[] = {
 };
 
 #define SAVED_EVENTS (KVM_VCPUEVENT_VALID_NMI_PENDING | KVM_VCPUEVENT_VALID_SHADOW)
+
+#define XSAVE_COMPONENTS_AT 512 /* in its header: the components that the area holds */
+#define XSAVE_X87_AND_SSE 0x3
 
 struct register_set {
     const char *name;
@@ -67,6 +71,22 @@ int cpu_state_read(struct cpu_state *cpu, int vcpu, struct error *err)
     }
     cpu->events.flags &= SAVED_EVENTS;
     return 0;
+}
+
+void cpu_state_rearm_timer(struct cpu_state *cpu, uint64_t tsc)
+{
+    for (uint32_t i = 0; i < cpu->msr_count; i++) {
+        if (cpu->msrs[i].index == MSR_TSC_DEADLINE && cpu->msrs[i].data == 0)
+            cpu->msrs[i].data = tsc;
+    }
+}
+
+void cpu_state_keep_components(struct cpu_state *cpu, uint32_t components)
+{
+    uint64_t held;
+    memcpy(&held, cpu->xsave + XSAVE_COMPONENTS_AT, sizeof(held));
+    held &= components | XSAVE_X87_AND_SSE;
+    memcpy(cpu->xsave + XSAVE_COMPONENTS_AT, &held, sizeof(held));
 }
 
 /* A new vCPU's DEBUGCTL is zero already, and on some AMD hosts KVM logs every write to it. */

@@ -10,7 +10,6 @@
 #define LEAF_CACHES 0x4
 #define LEAF_MORE_FEATURES 0x7
 #define LEAF_TOPOLOGY 0xb
-#define LEAF_XSAVE 0xd
 #define LEAF_EXTENDED 0x80000000
 #define LEAF_SIZES 0x80000008
 
@@ -151,7 +150,9 @@ int cpuid_check(const struct cpuid *guest, const struct cpuid *offer, struct err
         name_missing(wanted, find(offer, wanted->leaf, wanted->subleaf), &names);
     }
     if (names.length)
-        return error_set(err, "the snapshot uses CPU features that this host lacks: %s",
+        return error_set(err,
+                         "the snapshot uses CPU features that this host lacks: %s; "
+                         "a template that is booted with cpu_baseline needs fewer",
                          (const char *)names.data);
     return 0;
 }

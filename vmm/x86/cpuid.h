@@ -8,6 +8,7 @@
 #include "vmm/x86/features.h"
 
 #define CPUID_MAX_LEAVES 48
+#define LEAF_XSAVE 0xd
 
 struct cpuid_leaf {
     uint32_t leaf, subleaf;

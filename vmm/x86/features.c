@@ -1,5 +1,7 @@
 #include "vmm/x86/features.h"
 
+#include <string.h>
+
 /* clang-format off */
 static const struct feature_word words[] = {
     {0x1, 0, CPUID_ECX, {
@@ -84,4 +86,13 @@ uint32_t feature_word_mask(const struct feature_word *word)
     for (unsigned bit = 0; bit < COUNT_OF(word->names); bit++)
         mask |= word->names[bit] ? 1U << bit : 0;
     return mask;
+}
+
+uint32_t feature_word_bit(const struct feature_word *word, const char *name)
+{
+    for (unsigned bit = 0; bit < COUNT_OF(word->names); bit++) {
+        if (word->names[bit] && strcmp(word->names[bit], name) == 0)
+            return 1U << bit;
+    }
+    return 0;
 }

@@ -27,3 +27,5 @@ struct feature_word {
 const struct feature_word *feature_word_find(uint32_t leaf, uint32_t subleaf,
                                              enum cpuid_register reg);
 uint32_t feature_word_mask(const struct feature_word *word);
+/* The mask of one feature; 0 if the word has none of that name. */
+uint32_t feature_word_bit(const struct feature_word *word, const char *name);

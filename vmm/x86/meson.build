@@ -2,6 +2,7 @@ arch_filter_rules = files('filter_rules.c')
 arch_sources = files(
   'acpi.c',
   'aml.c',
+  'baseline.c',
   'board.c',
   'boot.c',
   'clocks.c',

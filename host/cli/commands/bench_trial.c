@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/directory.h"
+#include "base/file.h"
 #include "base/install.h"
 #include "base/process.h"
 #include "host/cli/client.h"
@@ -25,7 +26,10 @@ static pid_t start_carrel(struct bench *bench, const char *const *argv, int outp
     AUTO_FREE char *scale_variable = alloc_format("CARREL_TIME_SCALE=%s", scale ? scale : "1");
     AUTO_FREE char *assets = install_path(INSTALL_ASSETS, NULL);
     AUTO_FREE char *assets_variable = alloc_format("CARREL_ASSETS=%s", assets);
-    char *variables[] = {bench->home_variable, scale_variable, assets_variable, NULL};
+    const char *device = getenv("CARREL_KVM_DEVICE");
+    AUTO_FREE char *device_variable = alloc_format("CARREL_KVM_DEVICE=%s", device ? device : "");
+    char *variables[] = {bench->home_variable, scale_variable, assets_variable, device_variable,
+                         NULL};
     struct process_plan plan = {.path = "/proc/self/exe",
                                 .argv = (char *const *)argv,
                                 .envp = variables,
@@ -162,6 +166,19 @@ const struct trial *trial_find(const char *name)
             return &trials[i];
     }
     return NULL;
+}
+
+void bench_log_boot(struct bench *bench, struct buffer *log)
+{
+    const char *argv[] = {"carrel",          "run",         "--image", bench->image,
+                          "--memory",        bench->memory, "--cpus",  bench->cpus,
+                          "--early-console", "--",          "echo",    NULL};
+    struct error why;
+    bool failed = time_run(bench, argv, &(struct sample){0}, &why);
+    lseek(bench->complaints, 0, SEEK_SET);
+    fd_read_all(bench->complaints, MIB, log);
+    if (failed && log->length == 0)
+        buffer_format(log, "%s\n", why.text);
 }
 
 int bench_open(struct bench *bench, const struct store *store, struct error *err)

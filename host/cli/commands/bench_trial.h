@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "base/buffer.h"
 #include "host/state/store.h"
 
 struct bench {
@@ -30,6 +31,9 @@ struct trial {
 
 /* NULL if there is none of that name. */
 const struct trial *trial_find(const char *name);
+
+/* Boots once with an early console, and appends all that `run` prints to stderr. */
+void bench_log_boot(struct bench *bench, struct buffer *log);
 
 /* Makes the bench's home beside `store`'s tenants. Close it even after a failure. */
 int bench_open(struct bench *bench, const struct store *store, struct error *err);

@@ -10,7 +10,9 @@
 #include "base/directory.h"
 #include "base/file.h"
 #include "base/install.h"
+#include "host/cli/bug_report.h"
 #include "host/cli/cli.h"
+#include "host/cli/commands/bench_trial.h"
 #include "host/state/image.h"
 #include "host/state/kernel.h"
 #include "host/supervisor/children/kvm_check.h"
@@ -180,6 +182,49 @@ static bool all_required_hold(json_t *checks)
     return true;
 }
 
+/* A small guest of an image that serves every tenant. Its `image` is NULL if there is none. */
+static struct bench test_guest(const json_t *checks)
+{
+    bool has_base = json_true_at(json_object_get(checks, "image base"), "ok");
+    bool has_browser = json_true_at(json_object_get(checks, "image browser"), "ok");
+    return (struct bench){.image = has_base      ? "base"
+                                   : has_browser ? "browser"
+                                                 : NULL,
+                          .cpus = "1",
+                          .memory = "128M"};
+}
+
+/* A host's KVM can run a guest and yet refuse its saved state. */
+static void check_snapshots(json_t *checks, const struct store *store)
+{
+    struct bench bench = test_guest(checks);
+    if (!bench.image || !all_required_hold(checks)) {
+        report(checks, "snapshots", false, false,
+               bench.image ? "not tried, since another check has failed"
+                           : "not tried; `carrel image build base` makes an image to try");
+        return;
+    }
+    struct error why;
+    const struct trial *trial = trial_find("fork");
+    bool works = bench_open(&bench, store, &why) == 0 && trial->prepare(&bench, &why) == 0 &&
+                 trial->measure(&bench, &(struct sample){0}, &why) == 0;
+    bench_close(&bench);
+    report(checks, "snapshots", true, works,
+           works ? "a guest was booted, saved, restored and forked" : why.text);
+}
+
+static json_t *run_checks(const struct store *store)
+{
+    json_t *checks = json_object();
+    check_kvm(checks, store);
+    check_assets(checks, store);
+    check_home(checks, store);
+    check_confinement(checks);
+    check_snapshots(checks, store);
+    check_side_channels(checks);
+    return checks;
+}
+
 static int doctor_kvm(const struct invocation *call, struct error *err)
 {
     bool works = kvm_check(&call->store, false, err) == 0;
@@ -197,13 +242,7 @@ static int doctor(struct invocation *call, struct error *err)
 {
     if (flag_given(call, "kvm"))
         return doctor_kvm(call, err);
-    AUTO_JSON json_t *checks = json_object();
-    check_kvm(checks, &call->store);
-    check_assets(checks, &call->store);
-    check_home(checks, &call->store);
-    check_confinement(checks);
-    check_side_channels(checks);
-
+    AUTO_JSON json_t *checks = run_checks(&call->store);
     bool ready = all_required_hold(checks);
     AUTO_JSON json_t *result =
         json_pack("{sb sb sO}", "ok", ready, "emulated", host_is_emulated(), "checks", checks);
@@ -212,6 +251,38 @@ static int doctor(struct invocation *call, struct error *err)
     else
         print_checks(checks);
     return ready ? 0 : 1;
+}
+
+static void log_test_boot(const json_t *checks, const struct store *store, struct buffer *log)
+{
+    struct error why;
+    struct bench bench = test_guest(checks);
+    if (!bench.image)
+        return;
+    if (bench_open(&bench, store, &why))
+        buffer_format(log, "%s\n", why.text);
+    else
+        bench_log_boot(&bench, log);
+    bench_close(&bench);
+}
+
+static int bug_report(struct invocation *call, UNUSED struct error *err)
+{
+    struct store store = store_beside(&call->store, "default"); /* a tenant's name is private */
+    AUTO_JSON json_t *checks = run_checks(&store);
+    AUTO_BUFFER struct buffer boot = {0};
+    log_test_boot(checks, &store, &boot);
+    AUTO_JSON json_t *gathered = bug_report_gather(&store, checks, &boot);
+    if (flag_given(call, "json")) {
+        print_json(gathered);
+        return 0;
+    }
+    bug_report_print_facts(gathered);
+    print_checks(json_object_get(gathered, "checks"));
+    const json_t *log = json_object_get(gathered, "boot");
+    puts("\nA TEST BOOT");
+    print_text(json_string_value(log), json_string_length(log));
+    return 0;
 }
 
 static const struct flag doctor_flags[] = {
@@ -225,9 +296,21 @@ const struct command doctor_commands[] = {
         .name = "doctor",
         .usage = "[--kvm] [--json]",
         .summary = "Check that this host can run sessions, and what protects them",
-        .details = "Exits 0 if sessions can run here, and 1 if not. A note does not stop them.",
+        .details = "It boots, saves, restores and forks a small guest. Exits 0 if sessions can\n"
+                   "run here, and 1 if not. A note does not stop them.",
         .flags = doctor_flags,
         .run = doctor,
+    },
+    {
+        .name = "bug-report",
+        .usage = "[--json]",
+        .summary = "Print what a report of a fault on this host needs",
+        .details =
+            "It has versions, the processor, KVM's settings, the checks of `doctor` and the\n"
+            "console of a test boot. It reads no session, spec, log or key, and names no\n"
+            "host, user or tenant. Nothing is sent anywhere.",
+        .flags = json_flag,
+        .run = bug_report,
     },
     {0},
 };

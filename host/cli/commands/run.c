@@ -219,6 +219,8 @@ static const struct flag run_flags[] = {
     {"kernel", "FILE", "boot this vmlinux or bzImage"},
     {"cpus", "N", "1 to 8 (default: 1)"},
     {"memory", "SIZE", "64M to 16G (default: 512M, or 1G for the browser image)"},
+    {"cpu-baseline", "LEVEL", "x86-64-v1 to x86-64-v4: only those CPU features (default: host)"},
+    {"early-console", NULL, "print all of the kernel's messages to stderr while it boots"},
     {"allow", "HOST[:PORT]", "let the guest reach this host; may be repeated"},
     {"env", "NAME=VALUE", "or -e: set a variable for every command; may be repeated"},
     {"entrypoint", "PROGRAM", "in place of the image's entry point and command; '' for none"},

@@ -15,7 +15,7 @@
 
 struct console {
     struct buffer *log;
-    console_out_of_memory *out_of_memory;
+    const struct console_ops *ops;
     void *context;
     int fd;
     struct watch *watch;
@@ -35,8 +35,8 @@ static void note_kill(struct console *console)
     uint64_t now = clock_monotonic_ns();
     bool again = console->last_kill_ns && now - console->last_kill_ns < NS_PER_SECOND;
     console->last_kill_ns = now;
-    if (console->out_of_memory)
-        console->out_of_memory(console->context, again);
+    if (console->ops->out_of_memory)
+        console->ops->out_of_memory(console->context, again);
 }
 
 static ssize_t read_some(struct console *console)
@@ -47,6 +47,8 @@ static ssize_t read_some(struct console *console)
     if (got <= 0)
         return got;
     log_append(console->log, text + kept, (size_t)got);
+    if (console->ops->printed)
+        console->ops->printed(console->context, text + kept, (size_t)got);
     memcpy(text, console->tail, kept);
     memcpy(console->tail, text + got, kept);
     if (memmem(text, kept + (size_t)got, KILL_SIGN, SIGN_LENGTH))
@@ -67,9 +69,8 @@ static void drain(struct console *console)
     }
 }
 
-struct console *console_new(struct loop *loop, struct buffer *log,
-                            console_out_of_memory *out_of_memory, void *context, int *theirs,
-                            struct error *err)
+struct console *console_new(struct loop *loop, struct buffer *log, const struct console_ops *ops,
+                            void *context, int *theirs, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK)) {
@@ -78,7 +79,7 @@ struct console *console_new(struct loop *loop, struct buffer *log,
     }
     struct console *console = NEW(struct console);
     *console = (struct console){.log = log,
-                                .out_of_memory = out_of_memory,
+                                .ops = ops,
                                 .context = context,
                                 .fd = ends[0],
                                 .watch = watch_new(loop, ends[0], EPOLLIN, on_readable, console)};

@@ -13,14 +13,17 @@ void log_append(struct buffer *log, const void *data, size_t length);
 
 struct console;
 
-/* The guest's kernel has killed a process for lack of memory. `again` says that it also did so in
- * the second before. */
-typedef void console_out_of_memory(void *context, bool again);
+/* Each is optional. */
+struct console_ops {
+    /* The guest's kernel has killed a process for lack of memory. `again` says that it also did so
+     * in the second before. */
+    void (*out_of_memory)(void *context, bool again);
+    void (*printed)(void *context, const char *text, size_t length);
+};
 
-/* Leaves the VMM's end in *theirs. `log` must outlast the console. `out_of_memory` may be NULL. */
-struct console *console_new(struct loop *loop, struct buffer *log,
-                            console_out_of_memory *out_of_memory, void *context, int *theirs,
-                            struct error *err);
+/* Leaves the VMM's end in *theirs. `log` and `ops` must outlast the console. */
+struct console *console_new(struct loop *loop, struct buffer *log, const struct console_ops *ops,
+                            void *context, int *theirs, struct error *err);
 /* Accepts NULL. */
 void console_free(struct console *console);
 

@@ -172,8 +172,7 @@ void vm_set_standby(struct vm *vm, bool standby)
 /* Leaves the VMM's ends in *console and *network. */
 static int make_links(struct vm *vm, int *console, int *network, struct error *err)
 {
-    vm->console =
-        console_new(vm->host.loop, vm->log, vm->ops->out_of_memory, vm->context, console, err);
+    vm->console = console_new(vm->host.loop, vm->log, &vm->ops->console, vm->context, console, err);
     return vm->console ? socket_pair(SOCK_SEQPACKET | SOCK_NONBLOCK, &vm->network, network, err)
                        : -1;
 }
@@ -213,6 +212,8 @@ static int launch_boot(struct vm *vm, const struct vm_plan *plan, vm_done *done,
     struct vmm_boot boot = {.memory_size = plan->origin->memory_size,
                             .cpus = plan->origin->cpus,
                             .volume_count = (uint32_t)plan->volume_count,
+                            .early_console = plan->early_console,
+                            .baseline = plan->origin->cpu_baseline,
                             .description = files.description};
     struct message message = {.type = VMM_BOOT,
                               .data = &boot,

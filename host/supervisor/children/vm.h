@@ -32,8 +32,8 @@ struct vm_ops {
     int (*accept)(void *context, uint32_t port);
     /* The guest has stopped, or the VMM has died, hung or broken the protocol. Destroy the VM. */
     void (*lost)(void *context, const struct error *why);
-    /* Optional. It must not destroy the VM. */
-    console_out_of_memory *out_of_memory;
+    /* These must not destroy the VM. */
+    struct console_ops console;
     /* The process of a destroyed VM has gone; see vm_destroy(). */
     void (*reaped)(void *context);
 };
@@ -52,6 +52,7 @@ bool vm_destroy(struct vm *vm);
 struct vm_plan {
     const struct origin *origin; /* it boots unless this has a template or a diff */
     const char *kernel;          /* for a boot; NULL for the default */
+    bool early_console;          /* likewise; see struct vmm_boot */
     const int *volumes;
     size_t volume_count;
     uint64_t advance_ns; /* this and the next are for a restore; see struct vmm_restore */

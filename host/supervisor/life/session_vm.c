@@ -65,6 +65,14 @@ static void on_out_of_memory(void *context, bool again)
                           json_pack("{sI}", "memory", (json_int_t)session->origin.memory_size));
 }
 
+/* A session that fails to start takes its log with it. */
+static void on_printed(void *context, const char *text, size_t length)
+{
+    const struct session *session = context;
+    if (session->tree->spec.early_console && life_is_starting(session))
+        notes_show_console(session->tree->notes, text, length);
+}
+
 void session_vm_reaped(void *context)
 {
     struct session *session = context;
@@ -76,7 +84,7 @@ static struct vm *new_vm(struct session *session)
 {
     static const struct vm_ops ops = {.accept = on_connection,
                                       .lost = on_lost,
-                                      .out_of_memory = on_out_of_memory,
+                                      .console = {on_out_of_memory, on_printed},
                                       .reaped = session_vm_reaped};
     return vm_new(tree_vm_host(session->tree), &ops, session, &session->log);
 }
@@ -127,6 +135,7 @@ struct vm *session_vm_launch(struct session *session, const struct origin *origi
     struct pending_launch launch = {.vm = new_vm(session),
                                     .plan = {.origin = origin,
                                              .kernel = tree->spec.kernel,
+                                             .early_console = tree->spec.early_console,
                                              .volumes = tree->volumes,
                                              .volume_count = tree->volume_count,
                                              .advance_ns = advance_ns,

@@ -170,6 +170,7 @@ void method_rollback(struct request *request)
     life_begin_operation(request, LIFE_ROLLBACK);
     if (refuse_volumes(session, &err) ||
         origin_of_snapshot(&rollback->origin, &session->tree->store, name, &err) ||
+        origin_check_baseline(&rollback->origin, session->tree->spec.cpu_baseline, &err) ||
         tenancy_admit_machine(session->tree, &rollback->origin, &err) ||
         !(rollback->vm = session_vm_launch(session, &rollback->origin, 0, true, on_restored, &err)))
         refuse_rollback(session, &err);

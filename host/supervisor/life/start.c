@@ -114,6 +114,7 @@ static int open_origin(struct origin *origin, const struct tree *tree, int direc
         if (tree->tenant.ceiling.memory)
             usual = MIN(usual, tree->tenant.ceiling.memory / MIB * MIB);
         origin->cpus = MAX(spec->cpus, 1);
+        origin->cpu_baseline = spec->cpu_baseline;
         origin->memory_size = spec->memory ? spec->memory : usual;
         return 0;
     }
@@ -125,7 +126,8 @@ static int open_origin(struct origin *origin, const struct tree *tree, int direc
         (spec->memory && spec->memory != origin->memory_size))
         return error_set(err, "the saved machine has %u vCPU(s) and %s, which cannot be changed",
                          origin->cpus, units_show_size(origin->memory_size).text);
-    return 0;
+    /* A suspended session can only go on as it is, whatever its ceiling has come to ask for. */
+    return record ? 0 : origin_check_baseline(origin, spec->cpu_baseline, err);
 }
 
 static int hold_volumes(struct tree *tree, const char *id, const json_t *record, struct error *err)

@@ -50,6 +50,7 @@ static void method_inspect(struct request *request)
     json_object_set_new(out, "number", json_integer(session->number));
     json_object_set_new(out, "cpu_ns", json_integer((json_int_t)vm_cpu_ns(session->vm)));
     json_object_set(out, "unenforced_limits", tree->cgroup.unenforced);
+    json_object_set_new(out, "cpu_baseline", json_string(cpu_baseline_names[origin->cpu_baseline]));
     makers_show(out, origin->makers);
     EACH_MODULE(inspect, session, out);
     request_reply(request, out);

@@ -74,6 +74,14 @@ class Carrel:
         self._children.append(child)
         return child
 
+    def run_under(self, *wrapper):
+        """Has every later command start by way of that one, such as setpriv."""
+        script = Path(tempfile.mkdtemp(dir=self.folder), "carrel")
+        words = shlex.join(map(str, [*wrapper, self.program]))
+        script.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+        script.chmod(0o755)
+        self.program = script
+
     def write_spec(self, spec):
         with tempfile.NamedTemporaryFile("w", suffix=".json", dir=self.folder,
                                          delete=False) as file:
