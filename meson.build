@@ -7,12 +7,22 @@ project('carrel', 'c',
 
 cc = meson.get_compiler('c')
 sanitized = get_option('b_sanitize') != 'none'
+is_arm64 = host_machine.cpu_family() == 'aarch64'
+if not is_arm64 and host_machine.cpu_family() != 'x86_64'
+  error('Carrel runs on x86-64 and arm64, not on ' + host_machine.cpu_family())
+endif
+# What runs this build's programs during the build: nothing, unless a cross file names it.
+emulator = meson.get_external_property('emulator', [])
+make_initramfs = [files('guest/make-initramfs'), find_program('strip'), '@OUTPUT@', '@INPUT@']
 root = include_directories('.')
 
 add_project_arguments('-D_GNU_SOURCE', '-DCARREL_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wvla', '-Wformat=2', '-Wno-format-nonliteral', '-Wmissing-prototypes',
   '-Wstrict-prototypes', '-fstack-protector-strong', '-fstack-clash-protection',
   '-ffunction-sections', '-fdata-sections', language: 'c')
+if is_arm64 # The sanitizers and fuzzers have run this code with x86's signed char.
+  add_project_arguments('-fsigned-char', language: 'c')
+endif
 if sanitized
   add_project_arguments('-fno-sanitize-recover=all', language: 'c')
 elif get_option('optimization') != '0'
@@ -63,13 +73,12 @@ foreach name, program : programs
 endforeach
 
 initramfs = custom_target('initramfs', output: 'initramfs.cpio', build_by_default: true,
-  input: [built['carrel-init'], built['carrel-page']],
-  command: [files('guest/make-initramfs'), '@OUTPUT@', '@INPUT@'],
+  input: [built['carrel-init'], built['carrel-page']], command: make_initramfs,
   install: true, install_dir: programs_folder)
 
 # The same programs as `carrel-init unpack` takes them, for guests that an older Carrel booted.
 guest_pack = custom_target('guest-pack', output: 'carrel-guest.pack', build_by_default: true,
-  input: initramfs, command: [files('guest/make-pack'), '@OUTPUT@', '@INPUT@'],
+  input: initramfs, command: [files('guest/make-pack'), '@OUTPUT@', '@INPUT@', emulator],
   install: true, install_dir: programs_folder)
 
 subdir('tools/package')

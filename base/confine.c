@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#define API_LEVEL_WITH_KILL_PROCESS 3
+
 static const unsigned long speculations[] = {PR_SPEC_STORE_BYPASS, PR_SPEC_INDIRECT_BRANCH};
 
 void confine_speculation(bool guarded)
@@ -84,7 +86,6 @@ static const struct syscall_rule always[] = {
     {.number = SYS_clock_gettime},
     {.number = SYS_close},
     {.number = SYS_epoll_ctl},
-    {.number = SYS_epoll_wait},
     {.number = SYS_exit},
     {.number = SYS_exit_group},
     {.number = SYS_fcntl, .argument = 1, .mask = ~0U, .value = F_DUPFD_CLOEXEC},
@@ -97,7 +98,6 @@ static const struct syscall_rule always[] = {
     {.number = SYS_mprotect, .argument = 2, .mask = PROT_EXEC, .value = 0},
     {.number = SYS_mremap},
     {.number = SYS_munmap},
-    {.number = SYS_poll},
     {.number = SYS_read},
     {.number = SYS_readv},
     {.number = SYS_recvmsg},
@@ -107,6 +107,13 @@ static const struct syscall_rule always[] = {
     {.number = SYS_sendmsg},
     {.number = SYS_write},
     {.number = SYS_writev},
+#ifdef SYS_poll
+    {.number = SYS_epoll_wait},
+    {.number = SYS_poll},
+#else /* arm64 has only the newer calls */
+    {.number = SYS_epoll_pwait},
+    {.number = SYS_ppoll},
+#endif
 };
 
 static int allow_all(scmp_filter_ctx filter, const struct syscall_rule *rules, size_t count)
@@ -149,6 +156,8 @@ int confine_syscalls(const struct syscall_rule *rules, size_t count, enum confin
 int confine_compile(const struct syscall_rule *rules, size_t count, enum confine_refusal refusal,
                     int fd, struct error *err)
 {
+    /* libseccomp would ask what the build's own kernel has, which may be an emulator with none. */
+    seccomp_api_set(API_LEVEL_WITH_KILL_PROCESS);
     return make_filter(rules, count, refusal, fd, err);
 }
 

@@ -77,6 +77,7 @@ static struct snapshot_header header_for(const struct snapshot_source *source)
     struct snapshot_header header = {
         .kind = source->kind,
         .cpus = source->cpus,
+        .architecture = SNAPSHOT_OWN_ARCHITECTURE,
         .memory_size = source->memory_size,
         .created_ns = clock_real_ns(),
         .note_length = (uint32_t)MIN(source->note_length, UINT32_MAX),

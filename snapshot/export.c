@@ -46,6 +46,7 @@ static int put_front(struct deflater *out, const struct snapshot *snapshot, cons
     struct snapshot_header header = {
         .kind = SNAPSHOT_TEMPLATE,
         .cpus = own->cpus,
+        .architecture = own->architecture,
         .memory_size = own->memory_size,
         .created_ns = own->created_ns,
         .note_length = (uint32_t)strlen(note),

@@ -43,7 +43,10 @@ static void header_section(struct state *state, struct snapshot_header *header)
 {
     state_begin(state, "header", 1);
     state_u32(state, &header->kind);
-    state_u32(state, &header->cpus);
+    uint16_t cpus = (uint16_t)MIN(header->cpus, UINT16_MAX);
+    state_u16(state, &cpus);
+    header->cpus = cpus;
+    state_u16(state, &header->architecture);
     state_bytes(state, header->id, sizeof(header->id));
     state_bytes(state, header->template_id, sizeof(header->template_id));
     state_u64(state, &header->memory_size);
@@ -111,6 +114,7 @@ int format_check_header(const struct snapshot_header *header, struct error *err)
         uint64_t value, least, most;
     } limits[] = {
         {"kind", header->kind, SNAPSHOT_TEMPLATE, SNAPSHOT_DIFF},
+        {"architecture", header->architecture, SNAPSHOT_X86_64, SNAPSHOT_ARM64},
         {"vCPU count", header->cpus, 1, SNAPSHOT_MAX_CPUS},
         {"memory size", header->memory_size, SNAPSHOT_PAGE_SIZE, SNAPSHOT_MAX_MEMORY},
         {"note's length", header->note_length, 0, SNAPSHOT_MAX_NOTE},

@@ -46,6 +46,20 @@ int snapshot_read_state(const struct snapshot *snapshot, struct buffer *out, str
     return 0;
 }
 
+const char *snapshot_architecture_name(uint16_t architecture)
+{
+    return architecture == SNAPSHOT_ARM64 ? "arm64" : "x86-64";
+}
+
+int snapshot_check_architecture(const struct snapshot *snapshot, struct error *err)
+{
+    if (snapshot->header.architecture == SNAPSHOT_OWN_ARCHITECTURE)
+        return 0;
+    return error_set(err, "it was made on %s, and this host is %s",
+                     snapshot_architecture_name(snapshot->header.architecture),
+                     snapshot_architecture_name(SNAPSHOT_OWN_ARCHITECTURE));
+}
+
 bool snapshot_needs_template(const struct snapshot *snapshot)
 {
     return !all_zeros(snapshot->header.template_id, SNAPSHOT_ID_SIZE);

@@ -29,9 +29,20 @@ enum snapshot_kind {
     SNAPSHOT_DIFF,         /* the pages that differ from one template, or from zeros */
 };
 
+enum snapshot_architecture {
+    SNAPSHOT_X86_64,
+    SNAPSHOT_ARM64,
+};
+#ifdef __aarch64__
+#define SNAPSHOT_OWN_ARCHITECTURE SNAPSHOT_ARM64
+#else
+#define SNAPSHOT_OWN_ARCHITECTURE SNAPSHOT_X86_64
+#endif
+
 struct snapshot_header {
     uint32_t kind; /* enum snapshot_kind */
     uint32_t cpus;
+    uint16_t architecture;                 /* enum snapshot_architecture */
     uint8_t id[SNAPSHOT_ID_SIZE];          /* random */
     uint8_t template_id[SNAPSHOT_ID_SIZE]; /* of a diff's template; else zeros */
     uint64_t memory_size;
@@ -56,6 +67,11 @@ int snapshot_open(struct snapshot *snapshot, int fd, struct error *err);
 
 /* Checks the machine's state and appends it to `out`, for state_loader(). */
 int snapshot_read_state(const struct snapshot *snapshot, struct buffer *out, struct error *err);
+
+/* "x86-64" or "arm64". */
+const char *snapshot_architecture_name(uint16_t architecture);
+/* Fails unless this host's processor is of its architecture. Any host can store and copy it. */
+int snapshot_check_architecture(const struct snapshot *snapshot, struct error *err);
 
 /* Whether this is a diff over a template, and so of no use without it. */
 bool snapshot_needs_template(const struct snapshot *snapshot);

@@ -8,6 +8,7 @@ subdir('snapshot')
 subdir('devices')
 subdir('spec')
 subdir('vmm')
+subdir('arm64')
 subdir('broker')
 subdir('qmodel')
 subdir('net')
@@ -15,12 +16,15 @@ subdir('gateway')
 subdir('guest')
 subdir('audit')
 subdir('supervisor')
-subdir('rogue')
 subdir('e2e/clock')
 subdir('e2e/life')
 subdir('e2e/soak')
 subdir('fuzz')
-subdir('threads')
+# These have a guest and a fake KVM that are x86-64's.
+if not is_arm64
+  subdir('rogue')
+  subdir('threads')
+endif
 
 # Criterion finds its tests in a section that nothing refers to.
 foreach name, suite : suites

@@ -1,11 +1,18 @@
 fdt = cc.find_library('fdt', static: static)
 
-subdir('x86')
+subdir('arm64')
+if not is_arm64
+  subdir('x86')
+endif
+
+boot_needs = [base, fdt]
+boot_parts = declare_dependency(dependencies: boot_needs,
+  link_with: static_library('boot_parts', 'boot_file.c', 'fdt_writer.c', dependencies: boot_needs))
 
 filter_program = custom_target('filter_program', output: 'filter_program.inc', capture: true,
   command: executable('filter_rules', 'filter_rules.c', arch_filter_rules, dependencies: base))
 
-kvm_needs = [base, snapshot, devices, fdt, threads]
+kvm_needs = [base, snapshot, devices, boot_parts, threads]
 kvm = declare_dependency(dependencies: kvm_needs,
   link_with: static_library('kvm', dependencies: kvm_needs,
     c_args: '-DSANITIZED=@0@'.format(sanitized.to_int()), sources: [
@@ -18,6 +25,7 @@ kvm = declare_dependency(dependencies: kvm_needs,
     'kvm_vm.c',
     'machine.c',
     'prefault.c',
+    'probe.c',
     'ram.c',
     'server.c',
     'vcpus.c',

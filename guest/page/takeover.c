@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
-#include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -47,7 +46,7 @@ static bool is_stopped_in_poll(pid_t old, bool between_requests)
     uint64_t call[4]; /* its number, then three arguments */
     for (size_t i = 0; i < COUNT_OF(call); i++)
         call[i] = strtoull(at, &at, 0);
-    return (call[0] == SYS_poll || call[0] == SYS_restart_syscall) && call[2] > V1_CLIENTS &&
+    return (call[0] == V1_POLL || call[0] == V1_RESTART_SYSCALL) && call[2] > V1_CLIENTS &&
            (!between_requests || (int)call[3] == -1);
 }
 

@@ -14,6 +14,8 @@
 #define V1_NOTES 1024
 #define V1_CLIENTS 8
 #define V1_FIRST_COMMAND (1 << 30)
+#define V1_POLL 7 /* the numbers of system calls */
+#define V1_RESTART_SYSCALL 219
 
 /* The values that a tab's `load` can have. */
 enum v1_load {

@@ -38,7 +38,9 @@ static const struct syscall_rule rules[] = {
     {.number = SYS_shutdown},
     /* Where the kernel's vDSO does not serve them. */
     {.number = SYS_gettimeofday},
+#ifdef SYS_time
     {.number = SYS_time},
+#endif
 };
 
 int sandbox_enter(struct error *err)

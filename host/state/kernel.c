@@ -5,14 +5,18 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/bzimage.h"
+#include "base/file.h"
 #include "base/install.h"
 #include "host/state/kernel_modules.h"
 #include "host/state/store.h"
+#ifdef __x86_64__
+#include "base/bzimage.h"
+#endif
 
 #define TUNED "vmlinux"
 #define STOCK "stock/vmlinux"
 #define RELEASE_SIZE 65 /* as in struct utsname */
+#define MAX_SEARCHED (128 * MIB)
 
 static char *tuned_or_stock(const char *tuned)
 {
@@ -40,12 +44,37 @@ static int open_file(const char *what, const char *path, const char *advice, str
     return fd < 0 ? error_errno(err, "cannot open the guest %s '%s'", what, path) : fd;
 }
 
-/* What `uname -r` would say, which a bzImage tells as the first word of its version. */
-static bool read_release(int kernel, char release[RELEASE_SIZE])
+#ifdef __x86_64__
+/* Where a bzImage has its version, or 0. */
+static uint64_t find_version(int kernel)
 {
     struct setup_header header;
-    if (!bzimage_read_header(kernel, &header) || !header.kernel_version ||
-        fd_read_at(kernel, release, RELEASE_SIZE, BZIMAGE_SECTOR + header.kernel_version))
+    bool has_one = bzimage_read_header(kernel, &header) && header.kernel_version;
+    return has_one ? BZIMAGE_SECTOR + header.kernel_version : 0;
+}
+#else
+/* An Image has it only in the banner that the kernel prints. */
+static uint64_t find_version(int kernel)
+{
+    static const char banner[] = "Linux version ";
+    char part[16 * KIB];
+    for (off_t at = 0; at < (off_t)MAX_SEARCHED; at += (off_t)(sizeof(part) - sizeof(banner))) {
+        ssize_t length = pread(kernel, part, sizeof(part), at);
+        if (length <= 0)
+            break;
+        const char *found = memmem(part, (size_t)length, banner, strlen(banner));
+        if (found)
+            return (uint64_t)(at + (found - part)) + strlen(banner);
+    }
+    return 0;
+}
+#endif
+
+/* What `uname -r` would say: the first word of its version. */
+static bool read_release(int kernel, char release[RELEASE_SIZE])
+{
+    uint64_t at = find_version(kernel);
+    if (!at || fd_read_at(kernel, release, RELEASE_SIZE, at))
         return false;
     release[RELEASE_SIZE - 1] = '\0';
     release[strcspn(release, " ")] = '\0';
@@ -73,7 +102,7 @@ static char *find_modules(const char *path, int kernel)
     if (!real)
         return found;
     consider(&found, alloc_format("%s.modules", real));
-    if (!read_release(kernel, release))
+    if (found || !read_release(kernel, release))
         return found;
     *strrchr(real, '/') = '\0';
     /* Some distributions keep the kernel among its modules, and the others in boot/. */

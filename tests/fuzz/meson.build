@@ -16,10 +16,8 @@ targets = {
   'serial': [devices, []],
   'vsock': [devices, []],
   'state': [devices, []],
-  'board': [kvm, []],
   'snapshot': [snapshot, []],
   'import': [snapshot, []],
-  'loader': [kvm, []],
   'guest': [supervisor, ['session_fail', 'modules_run', 'idle_note_activity', 'idle_interrupt']],
   'page': [supervisor, ['session_connect', 'session_log', 'network_counters']],
   'vmm': [supervisor, helper + ['channel_send', 'session_accept', 'session_fail', 'integrity_require',
@@ -53,6 +51,9 @@ targets = {
   'override': [gateway, []],
   'exchange': [gateway, ['dial', 'socket', 'streams_move', 'supervisor_record', 'gateway_save']],
 }
+if not is_arm64
+  targets += {'board': [kvm, []], 'loader': [kvm, []]}
+endif
 
 support = static_library('fuzz-support', 'forgery.c', 'fuzz.c', 'helper.c', 'json_mutator.c',
   'machine.c', 'replay.c', dependencies: [devices, spec])

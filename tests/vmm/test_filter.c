@@ -24,7 +24,10 @@ struct call {
 /* clang-format on */
 
 static const struct call forbidden[] = {
+#ifdef __x86_64__
     CALL(open, 0),
+    CALL(ioctl, -1, KVM_CREATE_DEVICE),
+#endif
     CALL(openat, -1),
     CALL(openat2, -1),
     CALL(newfstatat, -1),
@@ -46,7 +49,7 @@ static const struct call forbidden[] = {
     CALL(pidfd_send_signal, -1),
     CALL(fcntl, -1, F_SETOWN),
     CALL(ioctl, -1, TIOCSTI),
-    CALL(ioctl, -1, KVM_CREATE_DEVICE),
+    CALL(ioctl, -1, KVM_SET_GUEST_DEBUG),
     CALL(prctl, PR_SET_DUMPABLE, 0),
     CALL(mprotect, 0, 0, PROT_EXEC),
     CALL(clone, CLONE_NEWUSER | CLONE_FS),

@@ -10,62 +10,49 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/reboot.h>
-#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <time.h>
-#include <x86intrin.h>
 
-#include "base/common.h"
+/* Each has hold(), which loads the vector registers from `pattern`, sleeps for `nap` or else spins
+ * for a while, and stores them in `found`. */
+#ifdef __aarch64__
+#include "tests/vmm/ticker_arm64.h"
+#else
+#include "tests/vmm/ticker_x86.h"
+#endif
 
 #define TICK_NS 100000000
-#define SPIN_CYCLES 200000000
-#define EACH_REGISTER(line) ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n" line "\n.endr\n"
-#define ALL_REGISTERS                                                                        \
-    "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", \
-        "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"
-
-/* Loads the registers from `pattern`, sleeps for `nap` or spins until `end`, and stores them. */
-#define HOLD(move, kind)                                                                          \
-    __asm__ volatile(                                                                             \
-        EACH_REGISTER(move                                                                        \
-                      " 32*\\n(%[in]), %%" kind                                                   \
-                      "\\n") "test %%rdi, %%rdi\n jz 1f\n mov %[sleep], %%eax\n syscall\n"        \
-                             "1: rdtsc\n shl $32, %%rdx\n or %%rdx, %%rax\n cmp %[end], %%rax\n " \
-                             "jb 1b\n" EACH_REGISTER(move " %%" kind "\\n, 32*\\n(%[out])")       \
-        :                                                                                         \
-        : [in] "r"(pattern), [out] "r"(found), [end] "r"(end), [sleep] "i"(SYS_nanosleep),        \
-          "D"(nap), "S"(0L)                                                                       \
-        : "rax", "rcx", "rdx", "r11", "memory", "cc", ALL_REGISTERS)
 
 struct ticker {
     int cpu;
     bool spin;
-    _Atomic uint64_t *latest_tsc; /* that any CPU has seen */
+    _Atomic uint64_t *latest_count; /* that any CPU has seen */
 };
 
 static bool registers_hold(const struct ticker *ticker)
 {
-    bool wide = __builtin_cpu_supports("avx");
-    uint8_t pattern[16][32] = {0};
-    uint8_t found[16][32] = {0};
+    uint8_t pattern[REGISTER_COUNT][32] = {0};
+    uint8_t found[REGISTER_COUNT][32] = {0};
     for (size_t i = 0; i < COUNT_OF(pattern); i++)
-        memset(pattern[i], 1 + 16 * ticker->cpu + (int)i, wide ? 32 : 16);
-    const struct timespec *nap = ticker->spin ? NULL : &(struct timespec){.tv_nsec = TICK_NS};
-    uint64_t end = ticker->spin ? __rdtsc() + SPIN_CYCLES : 0;
-    if (wide)
-        HOLD("vmovdqu", "ymm");
-    else
-        HOLD("movdqu", "xmm");
+        memset(pattern[i], 1 + REGISTER_COUNT * ticker->cpu + (int)i, has_avx() ? 32 : 16);
+    hold(pattern, found, ticker->spin ? NULL : &(struct timespec){.tv_nsec = TICK_NS});
     return memcmp(pattern, found, sizeof(pattern)) == 0;
 }
 
-static bool tsc_is_in_step(const struct ticker *ticker)
+static bool counter_is_in_step(const struct ticker *ticker)
 {
-    uint64_t latest = *ticker->latest_tsc;
-    _mm_lfence();
-    uint64_t now = __rdtsc();
-    *ticker->latest_tsc = now;
+    uint64_t latest = *ticker->latest_count;
+    uint64_t now = read_counter();
+    *ticker->latest_count = now;
     return now >= latest;
+}
+
+/* It stands still if the scheduler's own clock has gone backwards. */
+static long cpu_time_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * 1000000000 + used.tv_nsec;
 }
 
 static void *tick(void *context)
@@ -75,10 +62,13 @@ static void *tick(void *context)
     CPU_SET(ticker->cpu, &own);
     const char *verdict = sched_setaffinity(0, sizeof(own), &own) ? "unpinned" : "ok";
     for (;;) {
+        long cpu_time = cpu_time_ns();
         if (!registers_hold(ticker))
             verdict = "registers";
-        if (!tsc_is_in_step(ticker))
-            verdict = "tsc";
+        if (cpu_time_ns() == cpu_time)
+            verdict = "scheduler";
+        if (!counter_is_in_step(ticker))
+            verdict = "counter";
         struct timespec now;
         clock_gettime(CLOCK_MONOTONIC, &now);
         dprintf(STDOUT_FILENO, "tick %d %ld %s\n", ticker->cpu,
@@ -101,12 +91,12 @@ int main(void)
     if (sysinfo(&system) || sched_getaffinity(0, sizeof(cpus), &cpus))
         return EXIT_FAILURE;
     dprintf(STDOUT_FILENO, "up cpus=%d mib=%llu avx=%d\n", CPU_COUNT(&cpus),
-            system.totalram * system.mem_unit / MIB, __builtin_cpu_supports("avx") != 0);
+            system.totalram * system.mem_unit / MIB, has_avx());
 
-    _Atomic uint64_t latest_tsc = 0;
+    _Atomic uint64_t latest_count = 0;
     struct ticker tickers[CPU_SETSIZE];
     for (int cpu = 0; cpu < CPU_COUNT(&cpus); cpu++) {
-        tickers[cpu] = (struct ticker){cpu, strcmp(mode, "spin") == 0, &latest_tsc};
+        tickers[cpu] = (struct ticker){cpu, strcmp(mode, "spin") == 0, &latest_count};
         if (pthread_create(&(pthread_t){0}, NULL, tick, &tickers[cpu]))
             return EXIT_FAILURE;
     }

@@ -1,6 +1,7 @@
-"""Writes the man pages from Carrel's own command tables: manual.py CARREL FOLDER"""
+"""Writes the man pages from Carrel's own command tables: manual.py CARREL FOLDER [EMULATOR...]"""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -64,9 +65,10 @@ def overview(groups: dict[str, list[Table]], tables: Table) -> str:
             .replace("@OPTIONS@", "\n".join(flag_entries(tables["flags"]))))
 
 
-def main(carrel: Path, folder: Path) -> None:
-    tables = json.loads(subprocess.check_output([carrel.absolute(), "help", "--json"],
-                                                env={"CARREL_HOME": str(folder)}))
+def main(carrel: Path, folder: Path, emulator: list[str]) -> None:
+    environment = {"CARREL_HOME": str(folder), "PATH": os.environ["PATH"]}
+    tables = json.loads(subprocess.check_output([*emulator, carrel.absolute(), "help", "--json"],
+                                                env=environment))
     groups: dict[str, list[Table]] = {}
     for command in tables["commands"]:
         groups.setdefault(command["name"].split()[0], []).append(command)
@@ -79,4 +81,4 @@ def main(carrel: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])

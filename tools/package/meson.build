@@ -31,7 +31,7 @@ install_subdir(top / 'tools/examples', install_dir: manual_folder,
   exclude_directories: '__pycache__')
 
 custom_target('man1', output: 'man1', input: ['manual.py', built['carrel']],
-  depend_files: 'carrel.1.in', command: [find_program('python3'), '@INPUT@', '@OUTPUT@'],
+  depend_files: 'carrel.1.in', command: [find_program('python3'), '@INPUT@', '@OUTPUT@', emulator],
   install: true, install_dir: get_option('mandir'))
 
 install_data('completion/carrel.bash', rename: 'carrel',

@@ -3,18 +3,16 @@
 #include <elf.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/bzimage.h"
 #include "base/file.h"
+#include "vmm/boot_file.h"
 #include "vmm/x86/layout.h"
 
 #define MAX_SEGMENTS 32
 #define KERNEL_ADDRESSES 0xffffffff80000000ULL /* only a kernel is linked this high */
 #define BZIMAGE_OLDEST_PROTOCOL 0x020c         /* the first that declares a 64-bit entry */
 #define BZIMAGE_ENTRY_OFFSET 0x200
-/* Linux rounds its own end up to this, and reserves everything below it. */
-#define KERNEL_ALIGNMENT (2 * MIB)
 
 struct kernel_file {
     int fd;
@@ -22,19 +20,6 @@ struct kernel_file {
     Elf64_Ehdr header;
     Elf64_Phdr segments[MAX_SEGMENTS];
 };
-
-static int measure(int fd, const char *what, uint64_t *size, struct error *err)
-{
-    struct stat status;
-    if (fstat(fd, &status))
-        return error_errno(err, "cannot read the %s", what);
-    if (!S_ISREG(status.st_mode))
-        return error_set(err, "the %s is not a regular file", what);
-    if (status.st_size == 0)
-        return error_set(err, "the %s is an empty file", what);
-    *size = (uint64_t)status.st_size;
-    return 0;
-}
 
 static int check_extent(const struct kernel_file *file, uint64_t offset, uint64_t length,
                         struct error *err)
@@ -149,7 +134,7 @@ int loader_load_kernel(int fd, const struct guest_memory *memory, struct loaded_
 {
     struct kernel_file file = {.fd = fd};
     *loaded = (struct loaded_kernel){0};
-    if (measure(fd, "kernel", &file.size, err))
+    if (boot_file_measure(fd, "kernel", &file.size, err))
         return -1;
     if (is_elf(fd))
         return load_vmlinux(&file, memory, loaded, err);
@@ -161,14 +146,6 @@ int loader_load_kernel(int fd, const struct guest_memory *memory, struct loaded_
 int loader_load_initramfs(int fd, const struct guest_memory *memory, struct loaded_kernel *loaded,
                           struct error *err)
 {
-    if (measure(fd, "initramfs", &loaded->initramfs_size, err))
-        return -1;
-    loaded->initramfs = roundup(loaded->end, KERNEL_ALIGNMENT);
-    void *place = guest_memory_at(memory, loaded->initramfs, loaded->initramfs_size);
-    if (!place)
-        return error_set(err, "the kernel and the initramfs do not fit in %llu MiB of memory",
-                         memory->regions[0].size / MIB);
-    if (fd_read_at(fd, place, loaded->initramfs_size, 0))
-        return error_errno(err, "cannot read the initramfs");
-    return 0;
+    return boot_file_load_initramfs(fd, memory, loaded->end, &loaded->initramfs,
+                                    &loaded->initramfs_size, err);
 }

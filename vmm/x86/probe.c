@@ -1,17 +1,8 @@
-#include <string.h>
-#include <sys/ioctl.h>
-
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "vmm/arch.h"
-#include "vmm/kick.h"
-#include "vmm/kvm_vm.h"
-#include "vmm/ram.h"
+#include "vmm/probe.h"
 #include "vmm/x86/boot.h"
 
 #define PROBE_CODE 0x100000
 #define PROBE_PORT 0xf4
-#define PROBE_DEADLINE_NS (10 * NS_PER_SECOND)
 
 #define TEXT(value) #value
 #define NUMBER(macro) TEXT(macro)
@@ -56,40 +47,19 @@ enum {
     STEPS = 2 /* that the guest counts: the exchange and the breakpoint */
 };
 
-static int run_guest(const struct kvm_vm *vm, const struct guest_memory *memory, struct error *err)
+static int enter(const struct kvm_vm *vm, const struct guest_memory *memory, uint64_t entry,
+                 struct error *err)
 {
-    size_t size = (uintptr_t)probe_end - (uintptr_t)probe_start;
-    memcpy(guest_memory_at(memory, PROBE_CODE, size), probe_start, size);
-    timer_t deadline;
-    if (boot_enter(vm->vcpus[0], memory, PROBE_CODE, err) || kick_new(&deadline, err))
-        return -1;
-    kick_after(deadline, PROBE_DEADLINE_NS);
-    if (ioctl(vm->vcpus[0], KVM_RUN, 0))
-        return errno == EINTR ? error_set(err, "a test guest did not finish")
-                              : error_errno(err, "a test guest did not start");
-    const struct kvm_run *run = vm->runs[0];
-    if (run->exit_reason != KVM_EXIT_IO) {
-        kvm_vm_describe_exit(run, err);
-        return error_wrap(err, "a test guest failed");
-    }
-    if (run->io.port != PROBE_PORT || ((const uint8_t *)run)[run->io.data_offset] != STEPS)
-        return error_set(err, "a test guest got the wrong result");
-    return 0;
+    return boot_enter(vm->vcpus[0], memory, entry, err);
+}
+
+static bool has_passed(const struct kvm_run *run)
+{
+    return run->io.port == PROBE_PORT && ((const uint8_t *)run)[run->io.data_offset] == STEPS;
 }
 
 int arch_probe(int kvm, struct error *err)
 {
-    AUTO_FREE struct arch_host *host = arch_host_read(kvm, err);
-    struct ram ram;
-    struct kvm_vm vm;
-    if (!host || ram_map(&ram, VMM_MIN_MEMORY, NULL, err))
-        return -1;
-    struct arch_machine *arch = arch_machine_new(host, 1);
-    int result = kvm_vm_create(&vm, kvm, &ram.memory, arch, 1, err);
-    if (result == 0)
-        result = run_guest(&vm, &ram.memory, err);
-    kvm_vm_close(&vm);
-    arch_machine_free(arch);
-    ram_unmap(&ram);
-    return result;
+    struct probe probe = {probe_start, probe_end, PROBE_CODE, enter, KVM_EXIT_IO, has_passed};
+    return probe_run(kvm, &probe, err);
 }

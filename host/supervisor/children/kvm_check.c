@@ -1,10 +1,12 @@
 #include "host/supervisor/children/kvm_check.h"
 
-#include <cpuid.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "base/alloc.h"
 #include "base/channel.h"
@@ -13,6 +15,7 @@
 #include "base/install.h"
 #include "base/process.h"
 #include "host/state/boot_id.h"
+#include "snapshot/snapshot.h"
 #include "vmm/messages.h"
 
 /* The host's boot id on a line, then why KVM is of no use, or nothing if it works. */
@@ -30,6 +33,11 @@ static const char *advice(void)
 
 static int open_device(struct error *err)
 {
+    /* Snapshots, the working set and the balloon all map and count memory in such pages. */
+    if (getpagesize() != SNAPSHOT_PAGE_SIZE)
+        return error_set(err,
+                         "this host's kernel has pages of %llu KiB; boot one with pages of 4 KiB",
+                         getpagesize() / KIB);
     const char *path = getenv("CARREL_KVM_DEVICE");
     if (!path || !*path)
         path = "/dev/kvm";
@@ -91,6 +99,7 @@ static int judge(const struct buffer *fault, struct error *err)
                      (const char *)fault->data, advice());
 }
 
+#ifdef __x86_64__
 static bool processor_virtualizes(void)
 {
     unsigned unused = 0;
@@ -100,6 +109,27 @@ static bool processor_virtualizes(void)
     __cpuid(0x80000001, unused, unused, amd, unused);
     return (intel & CPUID_VMX) || (amd & CPUID_SVM);
 }
+
+static bool processor_is_emulated(void)
+{
+    unsigned unused = 0;
+    unsigned hypervisor[3] = {0};
+    __cpuid(0x40000000, unused, hypervisor[0], hypervisor[1], hypervisor[2]);
+    return memcmp(hypervisor, "TCGTCGTCGTCG", sizeof(hypervisor)) == 0;
+}
+#else
+/* On arm64 there is a /dev/kvm only if it does. */
+static bool processor_virtualizes(void)
+{
+    return true;
+}
+
+/* An emulator claims to be a real model. */
+static bool processor_is_emulated(void)
+{
+    return false;
+}
+#endif
 
 int kvm_open(UNUSED const struct store *store, struct error *err)
 {
@@ -152,9 +182,5 @@ int kvm_check(const struct store *store, bool afresh, struct error *err)
 bool host_is_emulated(void)
 {
     const char *told = getenv("CARREL_EMULATED");
-    unsigned unused = 0;
-    unsigned hypervisor[3] = {0};
-    __cpuid(0x40000000, unused, hypervisor[0], hypervisor[1], hypervisor[2]);
-    return (told && *told && strcmp(told, "0") != 0) ||
-           memcmp(hypervisor, "TCGTCGTCGTCG", sizeof(hypervisor)) == 0;
+    return (told && *told && strcmp(told, "0") != 0) || processor_is_emulated();
 }

@@ -5,21 +5,25 @@ import os
 import struct
 import zlib
 
+from support.common import ARCH
+
 PAGE = 4096
 ZEROS = bytes(PAGE)
 HEADER_SIZE = 256
 FIELDS_AT = 36
-FIELDS = struct.Struct("<II16s16sQQ9I")
+FIELDS = struct.Struct("<IHH16s16sQQ9I")
 STATE_CRC_AT = FIELDS_AT + 80
 ZERO_PAGE = 1 << 31
+ARCHITECTURES = ["amd64", "arm64"]
 
 
-def write_snapshot(path, memory_size, note, pages, template=None):
+def write_snapshot(path, memory_size, note, pages, template=None, architecture=ARCH):
     """`pages` maps numbers to bytes. It is a diff if it has a template. Its state is empty."""
     note = json.dumps(note).encode()
     numbers = sorted(pages)
     index = b"".join(struct.pack("<II", page, zlib.crc32(pages[page])) for page in numbers)
-    fields = FIELDS.pack(2 if template else 1, 1, os.urandom(16), template.id if template else b"",
+    fields = FIELDS.pack(2 if template else 1, 1, ARCHITECTURES.index(architecture),
+                         os.urandom(16), template.id if template else b"",
                          memory_size, 0, len(note), 0, len(pages), len(pages), 0, zlib.crc32(note),
                          0, zlib.crc32(index), 0)
     section = struct.pack("<16sII", b"header", 1, FIELDS.size) + fields
@@ -36,7 +40,7 @@ def write_snapshot(path, memory_size, note, pages, template=None):
 class SnapshotFile:
     def __init__(self, path):
         self.path = path
-        (kind, self.cpus, self.id, self.template_id, self.memory_size, _, note_length,
+        (kind, self.cpus, _, self.id, self.template_id, self.memory_size, _, note_length,
          self.state_length, self.index_count, *_) = FIELDS.unpack(self.read(FIELDS_AT, FIELDS.size))
         self.flat = kind == 1
         self.state_at = HEADER_SIZE + note_length

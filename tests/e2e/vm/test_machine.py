@@ -12,6 +12,7 @@ import pytest
 from harness import BUILD
 from harness.snapshot_file import SnapshotFile
 from harness.vmm import ENDED, PAUSE, RESUME, Refused, Vmm
+from support.common import ARCH
 
 CPUS = 2
 
@@ -72,8 +73,9 @@ def test_the_largest_machine_boots_and_forks(vmm, initramfs):
 @pytest.mark.parametrize("command_line, cause, last_words", [
     ("mode=panic", "the guest's kernel panicked", b"Kernel panic"),
     ("mode=reboot", "the guest rebooted", b"Restarting"),
-    ("mode=poweroff", "the guest powered off", b"halted"),
-    ("mode=reboot reboot=t", "the guest had a triple fault", b"Restarting"),
+    ("mode=poweroff", "the guest powered off", b"Power down" if ARCH == "arm64" else b"halted"),
+    pytest.param("mode=reboot reboot=t", "the guest had a triple fault", b"Restarting",
+                 marks=pytest.mark.x86),
 ])
 def test_a_guest_ends_with_the_cause(vmm, initramfs, command_line, cause, last_words):
     guest = vmm().boot(initramfs, cpus=CPUS, command_line=command_line)
@@ -100,11 +102,22 @@ def test_timers_work_in_snapshots_of_restored_guests(vmm, template):
 
 
 def test_the_clocks_move_on_by_the_time_asleep(vmm, template):
-    guest = vmm().restore(template, advance_seconds=86400)
-    assert 86400 < ticks(guest) < 86400 + 3600
+    asleep = 88000  # About a day, and one that arm64 does not shorten.
+    guest = vmm().restore(template, advance_seconds=asleep)
+    assert asleep < ticks(guest) < asleep + 3600
     diff = guest.snapshot()
     guest.stop()
-    assert 86400 < ticks(vmm().restore(template, diff)) < 86400 + 3600
+    assert asleep < ticks(vmm().restore(template, diff)) < asleep + 3600
+
+
+def test_the_scheduler_keeps_time_through_a_sleep_of_hours(vmm, template):
+    """Together, these would wrap an arm64 scheduler's time around to 48 minutes before."""
+    diff = None
+    for asleep in (4000, 6000):
+        guest = vmm().restore(template, diff, advance_seconds=asleep)
+        ticks(guest)
+        diff = guest.snapshot()
+        guest.stop()
 
 
 def test_a_guest_that_has_not_run_since_its_restore_can_be_copied(vmm, template):
@@ -199,7 +212,7 @@ def check_registers_across_copies(vmm, guest, cpus):
     ticks(clone, cpus)
 
 
-def test_busy_cpus_keep_their_registers_and_their_tscs_in_step(vmm, initramfs):
+def test_busy_cpus_keep_their_registers_and_their_counters_in_step(vmm, initramfs):
     check_registers_across_copies(vmm, vmm().boot(initramfs, cpus=CPUS, command_line="mode=spin"),
                                   CPUS)
 

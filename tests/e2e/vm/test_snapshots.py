@@ -200,13 +200,35 @@ def claim_itanium(cpuid):
             cpuid[at + 23] |= 0x40
 
 
+def change_counter_frequency(board):
+    board[4] ^= 1
+
+
+def change_processor_model(vcpu):
+    main_id = struct.pack("<Q", 0x603000000013c000)
+    vcpu[vcpu.index(main_id) + len(main_id) + 1] ^= 1
+
+
+def add_unknown_feature(vcpu):
+    """Sets the field for AES in ID_AA64ISAR0_EL1 to a value that no processor has."""
+    features = struct.pack("<Q", 0x603000000013c030)
+    vcpu[vcpu.index(features) + len(features)] |= 0x70
+
+
+def forged(mark, section, change, reason):
+    return pytest.param(lambda file: file.rewrite_section(section, change), reason, marks=mark)
+
+
 @pytest.mark.parametrize("damage, reason", [
     (lambda file: os.truncate(file.path, file.pages_at + PAGE), "cut off"),
     (lambda file: file.flip(file.state_at + 100), "machine state was altered"),
     (lambda file: file.flip(file.pages_at + 100), "was altered"),
     (lambda file: file.write(8, b"\2"), "needs a newer Carrel"),
-    (lambda file: file.rewrite_section("cpuid", claim_itanium), "features that this host lacks"),
-], ids=["cut", "state", "page", "newer", "feature"])
+    forged(pytest.mark.x86, "cpuid", claim_itanium, "features that this host lacks"),
+    forged(pytest.mark.arm64, "arm64", change_counter_frequency, "the snapshot's counter runs at"),
+    forged(pytest.mark.arm64, "vcpu", change_processor_model, "another model of processor"),
+    forged(pytest.mark.arm64, "vcpu", add_unknown_feature, "other features than this host"),
+], ids=["cut", "state", "page", "newer", "feature", "counter", "model", "arm64-feature"])
 def test_restore_refuses_with_the_reason(shared_carrel, diff, damage, reason):
     damage(SnapshotFile(shutil.copy(diff, diff.with_name("damaged"))))
     error = shared_carrel("run", "--from", "damaged", "--", "true", status=125).error

@@ -20,7 +20,7 @@ RELEASED_LAB = ["CARREL_LAB_EMULATE=1", "CARREL_LAB_TSC_KHZ=2445000", "CARREL_LA
                 "CARREL_LAB_CPU=qemu64,+svm,+npt,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,"
                 "+rdrand"]
 NOTHING_SELECTED = 5  # pytest's exit status
-USUAL_LAB = ["-m", "not xsave and not released"]
+USUAL_LAB = ["-m", "not xsave and not released and not arm64"]
 
 # A full run splits each folder into shards, so that two can run at once. A pattern stands for
 # test_PATTERN.py. The shard FOLDER-rest has every file that no other names, and so each new one.
@@ -67,11 +67,14 @@ def run_pytest(name: str, wrapper: list[Word], arguments: list[str], live: bool)
     return tally
 
 
+def names_files(arguments: list[str]) -> bool:
+    return any(word and (CHECKOUT / word.split("::")[0]).exists() and "e2e" in word
+               for word in arguments)
+
+
 def with_folder(folder: str, arguments: list[str]) -> list[str]:
     """The whole folder, unless the arguments name files."""
-    named = any(word and (CHECKOUT / word.split("::")[0]).exists() and "e2e" in word
-                for word in arguments)
-    return arguments if named else [f"tests/e2e/{folder}", *arguments]
+    return arguments if names_files(arguments) else [f"tests/e2e/{folder}", *arguments]
 
 
 def selects_any(arguments: list[str]) -> bool:

@@ -23,6 +23,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "devices": ["snapshot"],
     "vmm": ["devices", "snapshot"],
     "vmm/x86": ["vmm", "devices", "snapshot"],
+    "vmm/arm64": ["vmm", "devices", "snapshot"],
     "host/http": [],
     "host/audit": [],
     "host/broker": MESSAGES,

@@ -5,8 +5,10 @@
        tools/test lint [PATH...]         format, lint and include order
        tools/test host [PYTEST_ARG...]   end-to-end tests that need no KVM
        tools/test vm [PYTEST_ARG...]     end-to-end tests with real guests, under tools/lab
+       tools/test arm64-smoke            a cross build, and one guest's life on the arm64 lab
 
 Not part of everything:
+       tools/test arm64 [PYTEST_ARG...]       the machine, snapshots, forks and the network on arm64
        tools/test apps [PYTEST_ARG...]        Gitea, MediaWiki and widgets from npm; needs no KVM
        tools/test fuzz [--minutes N] [--jobs N] [--keep] [TARGET...]   libFuzzer
        tools/test coverage                    the lines of each folder that the unit tests run
@@ -21,14 +23,14 @@ from itertools import chain
 
 from ..common import Failure, run_script, say
 from ..progress import progress
-from . import coverage, end_to_end, fuzz, lint, threads, unit
+from . import arm64, coverage, end_to_end, fuzz, lint, threads, unit
 from .tally import Tally
 
 # What a full run is made of, longest first. The stages of one piece run in turn: unit and replay
 # share a build folder. A piece runs one lab at most, so there are never more labs than workers.
 PIECES = [["vm-browser"], ["vm-rest"], ["vm-clients"], ["host-rest"], ["vm-machine"],
-          ["host-browser"], ["lint"], ["unit", "replay"], ["threads"], ["vm-released"],
-          ["vm-xsave"]]
+          ["host-browser"], ["lint"], ["unit", "replay"], ["arm64-smoke"], ["threads"],
+          ["vm-released"], ["vm-xsave"]]
 WORKERS = 2
 
 
@@ -43,6 +45,8 @@ def run_stage(name: str, arguments: list[str]) -> Tally:
         "host": lambda: end_to_end.run_host(arguments),
         "apps": lambda: end_to_end.run_apps(arguments),
         "vm": lambda: end_to_end.run_vm(arguments),
+        "arm64": lambda: arm64.run_stage(arguments),
+        "arm64-smoke": arm64.run_smoke,
     }
     start, tally = time.monotonic(), Tally()
     try:
@@ -73,10 +77,10 @@ def main() -> int:
     match sys.argv[1:]:
         case []:
             tally = run_everything()
-        case ["threads"]:
-            tally = run_stage("threads", [])
-        case ["unit" | "replay" | "fuzz" | "coverage" | "lint" | "host" | "vm" | "apps" as stage,
-              *arguments]:
+        case ["threads" | "arm64-smoke" as stage]:
+            tally = run_stage(stage, [])
+        case ["unit" | "replay" | "fuzz" | "coverage" | "lint" | "host" | "vm" | "apps"
+              | "arm64" as stage, *arguments]:
             tally = run_stage(stage, arguments)
         case ["-h" | "--help"]:
             print(__doc__, end="")
