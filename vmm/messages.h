@@ -5,7 +5,7 @@
  * The supervisor treats all that it sends as hostile. */
 #pragma once
 
-#include "base/common.h"
+#include "base/clock.h"
 
 #define VMM_CHANNEL_FD 3
 #define VMM_MAX_MESSAGE (8 * KIB)
@@ -13,6 +13,8 @@
 #define VMM_MIN_MEMORY (64 * MIB)
 #define VMM_MAX_MEMORY (16 * GIB)
 #define VMM_MAX_VOLUMES 4
+/* Linux catches up on a clock's jump one second at a time, and does nothing else meanwhile. */
+#define MAX_ADVANCE_NS (NS_PER_SECOND * 3600 * 24 * 30)
 
 enum vmm_message {
     /* struct vmm_boot. Descriptors: enum vmm_fd, the kernel, the initramfs, then the volumes. */

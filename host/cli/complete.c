@@ -92,7 +92,7 @@ static int offer_kind(struct offer *offer, const char *kind)
         offer_name(offer, page_verb_at(i));
     for (size_t i = 0; is_among(kind, " LEVEL ") && cpu_baseline_names[i]; i++)
         offer_name(offer, cpu_baseline_names[i]);
-    bool files = is_among(kind, " SRC DST FILE DIR FOLDER SOURCE ARGUMENT BZIMAGE OUTPUT MODULES ");
+    bool files = is_among(kind, " SRC DST FILE DIR FOLDER SOURCE ARGUMENT KERNEL OUTPUT MODULES ");
     return files ? FILES_FIT : 0;
 }
 

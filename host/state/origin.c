@@ -103,6 +103,8 @@ json_t *origin_read_note(const struct snapshot *snapshot, struct error *err)
 static int follow_note(struct origin *origin, const struct store *store,
                        const struct snapshot *snapshot, const json_t *note, struct error *err)
 {
+    if (snapshot_check_architecture(snapshot, err))
+        return -1;
     origin->makers = makers_in(note);
     origin->cpu_baseline = cpu_baseline_in(note);
     origin->cpus = snapshot->header.cpus;

@@ -35,6 +35,8 @@ static json_t *describe(const char *name, const struct snapshot *snapshot, const
                         snapshot_needs_template(snapshot)
                             ? json_string(json_text_at(note, "template", ""))
                             : json_null());
+    json_object_set_new(row, "architecture",
+                        json_string(snapshot_architecture_name(header->architecture)));
     json_object_set_new(row, "cpus", json_integer(header->cpus));
     json_object_set_new(row, "memory", json_integer((json_int_t)header->memory_size));
     json_object_set_new(row, "disk_bytes", json_integer(status.st_blocks * S_BLKSIZE));

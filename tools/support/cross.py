@@ -13,7 +13,7 @@ from images import recipes
 from images.programs import run_to_end
 
 from . import cache
-from .common import ARCH, CROSS_PREFIX, NATIVE_ARCH, run
+from .common import ARCH, CROSS_PREFIX, NATIVE_ARCH, run, run_script
 from .progress import progress
 
 PACKAGES = Path(__file__).with_name("cross-root-packages")
@@ -76,3 +76,13 @@ def meson_options() -> list[str]:
     text = "".join(f"[{name}]\n" + "".join(f"{key} = {value!r}\n" for key, value in keys.items())
                    for name, keys in sections.items())
     return [f"--cross-file={cache.entry(f'cross-{cache.digest(text)}.ini', make)}"]
+
+
+def main() -> int:
+    """For tools/package/deb."""
+    print(system_root(), *meson_options(), sep="\n")
+    return 0
+
+
+if __name__ == "__main__":
+    run_script(main)

@@ -4,9 +4,8 @@
 #include <linux/kvm.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
+#include "vmm/messages.h"
 
-#define MAX_ADVANCE_NS (NS_PER_SECOND * 3600 * 24 * 30)
 #define MIN_COUNTER_HZ 1000000
 #define SCHEDULER_MARGIN_NS (10 * NS_PER_SECOND)
 

@@ -9,48 +9,22 @@
 #include <sys/ioctl.h>
 
 #include "base/bzimage.h"
+#include "vmm/command_line.h"
 #include "vmm/x86/acpi.h"
 #include "vmm/x86/device_tree.h"
 #include "vmm/x86/layout.h"
 #include "vmm/x86/msr.h"
 
-static const char command_line[] =
-    /* Each byte on the console costs an exit. A panic is printed whatever the level. */
-    "console=ttyS0 quiet "
-    /* Reset at once on a panic, and mark that reset as warm: see boot_reset_port(). */
-    "panic=-1 reboot=k,panic_warm "
+static const char own_command_line[] =
+    /* Mark the reset after a panic as warm: see boot_reset_port(). */
+    "reboot=k,panic_warm "
     /* The TSCs are in step: skip the check, and the watchdog that would wake an idle guest. */
     "tsc=reliable "
-    /* The devices reach all of memory, so 64 MiB of bounce buffers would lie unused. */
-    "swiotlb=noforce "
     /* With one vCPU, Linux would patch out thousands of LOCK prefixes, one by one. */
-    "noreplace-smp "
-    /* Mounting and making namespaces would each wait out several timer ticks. */
-    "rcupdate.rcu_expedited=1 "
-    /* Compacting ahead of need wakes an idle guest twice a second, and moves shared pages. */
-    "sysctl.vm.compaction_proactiveness=0 "
-    /* No interrupt for each frame sent, which in a download is each ACK. */
-    "virtio_net.napi_tx=0 "
-    /* Report free runs of 64 KiB. A used guest has few of the default 2 MiB. */
-    "page_reporting.page_reporting_order=4";
-
-/* Turns off, in a kernel that was built for any machine, what the tuned one is built without. */
-static const char stock_command_line[] =
-    /* A reported page comes back with stale bytes. A kernel that counts on what its free pages hold
-     * would report none. */
-    " init_on_free=0 page_poison=0"
-    /* Huge pages would have the guest dirty, and each fork copy, memory that it does not use. */
-    " transparent_hugepage=never"
-    /* A guest is one trust domain. AppArmor may also deny Chromium the namespaces of its sandbox.
-     */
-    " mitigations=off init_on_alloc=0 lsm=landlock audit=0"
-    /* The gateway carries IPv4 alone. */
-    " ipv6.disable=1"
-    /* These would wake an idle guest, or lengthen its boot. */
-    " nowatchdog pci=off 8250.nr_uarts=1 cryptomgr.notests";
+    "noreplace-smp ";
 
 /* A bzImage's decompressor reads this form too. The serial driver takes over without a gap. */
-static const char early_console_line[] = " console=uart8250,io,0x3f8 ignore_loglevel";
+static const char early_console_line[] = "console=uart8250,io,0x3f8 ignore_loglevel ";
 
 enum {
     COMMAND_LINE_SIZE = 2048,
@@ -127,8 +101,9 @@ int boot_describe_machine(const struct guest_memory *memory, const struct boot_p
 {
     bool has_acpi = plan->description != VMM_DEVICE_TREE;
     snprintf(guest_memory_at(memory, LAYOUT_COMMAND_LINE, COMMAND_LINE_SIZE), COMMAND_LINE_SIZE,
-             "%s%s%s %s", command_line, has_acpi ? stock_command_line : "",
-             plan->early_console ? early_console_line : "", plan->extra_command_line);
+             "%s%s%s%s%s", command_line_common, own_command_line,
+             has_acpi ? command_line_stock : "", plan->early_console ? early_console_line : "",
+             plan->extra_command_line);
 
     struct boot_params *params = guest_memory_at(memory, LAYOUT_BOOT_PARAMS, sizeof(*params));
     params->hdr = header_for(&plan->kernel);

@@ -7,8 +7,6 @@
 #include "vmm/uapi.h"
 #include "vmm/x86/msr.h"
 
-/* Linux catches up on a clock's jump one second at a time, and does nothing else meanwhile. */
-#define MAX_ADVANCE_NS (NS_PER_SECOND * 3600 * 24 * 30)
 #define MAX_TSC_KHZ 20000000
 /* kvmclock corrects for another frequency. Timers do not, and are off by the same proportion. */
 #define TSC_TOLERANCE_PERCENT 1

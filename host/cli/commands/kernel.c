@@ -39,7 +39,7 @@ const struct command kernel_commands[] = {
                 "then on. A snapshot keeps the kernel that it was made with. Prints its path.",
      .run = run_build},
     {.name = "kernel unpack",
-     .usage = "BZIMAGE OUTPUT",
+     .usage = "KERNEL OUTPUT",
      .summary = "Make a kernel of your own quick to boot",
      .details = "Writes it uncompressed to OUTPUT, for `run --kernel`, and the modules that a\n"
                 "guest needs to OUTPUT.modules.",

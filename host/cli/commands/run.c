@@ -216,7 +216,7 @@ static const struct flag run_flags[] = {
     {"resume", "ID", "wake this suspended session"},
     {"take-over", NULL, "resume it although the store says that another host, now gone, has it"},
     RECOVER_FLAG,
-    {"kernel", "FILE", "boot this vmlinux or bzImage"},
+    {"kernel", "FILE", "boot this vmlinux or bzImage, or on arm64 this Image"},
     {"cpus", "N", "1 to 8 (default: 1)"},
     {"memory", "SIZE", "64M to 16G (default: 512M, or 1G for the browser image)"},
     {"cpu-baseline", "LEVEL", "x86-64-v1 to x86-64-v4: only those CPU features (default: host)"},

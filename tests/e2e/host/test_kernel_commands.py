@@ -1,5 +1,6 @@
 """`carrel kernel`, and where `run --kernel` looks for modules."""
 
+import gzip
 import os
 import pwd
 import shutil
@@ -68,6 +69,22 @@ def test_unpack_names_what_is_wrong_and_leaves_nothing(carrel, tmp_path, content
     source = write(tmp_path / "in", content)
     assert cause in carrel("kernel", "unpack", source, tmp_path / "out", status=1).error
     assert os.listdir(tmp_path) == ["in"]
+
+
+IMAGE = bytes(56) + b"ARM\x64" + f"....Linux version {RELEASE} (carrel)".encode()
+ZBOOT = b"MZ\0\0zimg" + struct.pack("<II", 16, len(gzip.compress(IMAGE))) + gzip.compress(IMAGE)
+
+
+@pytest.mark.parametrize("content", [IMAGE, gzip.compress(IMAGE), ZBOOT + b"signature"],
+                         ids=["plain", "gzip", "zboot"])
+def test_unpack_reads_each_form_of_an_arm64_image(carrel, tmp_path, content):
+    arm64 = {"CARREL_ARCH": "arm64"}
+    done = carrel("kernel", "unpack", write(tmp_path / "in", content), tmp_path / "out", env=arm64)
+    assert (tmp_path / "out").read_bytes() == IMAGE
+    assert f"no modules for {RELEASE}" in done.error
+    cut = write(tmp_path / "cut", content[:30])
+    error = carrel("kernel", "unpack", cut, tmp_path / "none", env=arm64, status=1).error
+    assert "not an arm64 Image" in error or "damaged" in error
 
 
 def test_unpack_overwrites_nothing(carrel, tmp_path):

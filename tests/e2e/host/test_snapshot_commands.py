@@ -54,6 +54,17 @@ def test_ls_describes_each_and_does_not_hide_a_damaged_one(carrel, diff):
     carrel("snapshot", "rm", "broken")
 
 
+def test_another_architectures_snapshot_can_be_copied_but_is_refused_by_name(carrel, image):
+    write_snapshot(snapshot_path(carrel.home, "far"), MEMORY, NOTE, {0: OLD}, architecture="arm64")
+    carrel("snapshot", "export", "far", carrel.folder / "stream")
+    carrel("snapshot", "import", carrel.folder / "stream", "copy")
+    assert [row["architecture"] for row in carrel("snapshot", "ls", "--json").json()] == [
+        "arm64", "arm64"]
+    error = carrel("run", "--from", "copy", "--", "true", status=125,
+                   env={"CARREL_KVM_DEVICE": "/dev/null"}).error
+    assert "it was made on arm64, and this host is x86-64" in error
+
+
 def test_text_in_a_note_cannot_reach_the_terminal(carrel, template):
     write_snapshot(template.path.with_name("a"), MEMORY, {"image": "\x1b[2J"}, {})
     write_snapshot(template.path.with_name("b"), MEMORY, NOTE | {"template": "../\x1b[2J"}, {},

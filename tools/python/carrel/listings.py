@@ -36,6 +36,7 @@ class Snapshot(NamedTuple):
     template: str | None = None
     image: str | None = None
     image_id: str | None = None
+    architecture: Literal["x86-64", "arm64"] | None = None
     cpus: int | None = None
     memory: int | None = None
     disk_bytes: int | None = None

@@ -15,6 +15,8 @@ from .tally import Tally
 
 HERE = Path(__file__).parent
 PYTHON = "/usr/bin/python3"
+ARM64_FLAGS = ["--extra-arg=--target=aarch64-linux-gnu", "--extra-arg=-Qunused-arguments",
+               "--extra-arg=-isystem/usr/aarch64-linux-gnu/include"]
 # These are older than the use of ESLint.
 UNLINTED_SCRIPTS = [
     *(f"guest/page/script/{name}.js"
@@ -64,7 +66,8 @@ def clang_tidy(sources: list[Path]) -> str:
     (database / "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
     def check(source: Path) -> str:
-        found = complaints(["clang-tidy", "--quiet", "-p", database], [source])
+        flags = ARM64_FLAGS if source.is_relative_to("vmm/arm64") else []
+        found = complaints(["clang-tidy", "--quiet", "-p", database, *flags], [source])
         return re.sub(r"(?m)^\d+ warnings? generated\.\n", "", found)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -12,6 +12,8 @@ HERE = Path(__file__).parent
 # For each $CARREL_LAB_KERNEL, its metapackage, and its release of Debian if that is an older one.
 KERNELS = {"6.12": (f"linux-image-6.12-{ARCH}", None), "6.1": (f"linux-image-{ARCH}", None),
            "5.10": (f"linux-image-{ARCH}", "bullseye")}
+if ARCH == "arm64":
+    KERNELS["6.12-16k"] = ("linux-image-6.12-arm64-16k", None)
 DEFAULT_KERNEL = "6.12"
 # ext4 asks for crc32c only when it mounts. The last three are for tests that need a small disk or
 # a network of their own.

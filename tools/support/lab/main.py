@@ -8,6 +8,7 @@ The status is 124 if CMD timed out, and 125 if the lab itself failed.
   CARREL_LAB_HOST      the host to emulate: amd, intel or arm64. Any but the default always
                        emulates. The Intel one has only BusyBox, Carrel and the image "base".
   CARREL_LAB_KERNEL    the emulated host's Linux: 6.12, 6.1 or 5.10. Setting it always emulates.
+                       On arm64, 6.12-16k has pages of 16 KiB.
   CARREL_LAB_EMULATE   1 to emulate even where KVM works
   CARREL_LAB_CLOCK     "instructions" to emulate a host on which each one takes a nanosecond
   CARREL_LAB_CPU       QEMU's CPU model; "max" has XSAVE and AVX, and is slower
