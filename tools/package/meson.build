@@ -22,7 +22,7 @@ foreach folder, left : script_folders
     exclude_files: left, exclude_directories: left + ['__pycache__'])
 endforeach
 
-install_data(top / 'tools/image', top / 'tools/kernel', top / 'tools/model',
+install_data(top / 'tools/assets', top / 'tools/image', top / 'tools/kernel', top / 'tools/model',
   install_dir: scripts_folder / 'tools', install_mode: 'rwxr-xr-x')
 
 install_data(top / 'README.md', top / 'COPYING', install_dir: manual_folder)

@@ -79,7 +79,8 @@ def test_the_largest_machine_boots_and_forks(vmm, initramfs):
 ])
 def test_a_guest_ends_with_the_cause(vmm, initramfs, command_line, cause, last_words):
     guest = vmm().boot(initramfs, cpus=CPUS, command_line=command_line)
-    assert guest.receive() == (ENDED, cause.encode())
+    kind, why = guest.receive()
+    assert (kind, why.decode().partition(" (")[0]) == (ENDED, cause)
     assert last_words in guest.console.read()
     assert guest.channel.recv(1) == b""
 

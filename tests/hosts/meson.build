@@ -1,0 +1,1 @@
+executable('refuse', 'refuse.c', dependencies: base)
