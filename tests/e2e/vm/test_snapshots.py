@@ -171,6 +171,7 @@ def test_diff_holds_pages_that_were_swapped_out(carrel, session):
     life.check(carrel.start("--from", "swapped"))
 
 
+@pytest.mark.x86  # arm64 has no hole there, and its kernel fills memory from the bottom.
 def test_diff_holds_memory_above_3_gib(carrel):
     booted = carrel.start("--memory", "4G", timeout=60)
     booted.command("snapshot create", "large", timeout=60)
