@@ -16,6 +16,12 @@
 #define COPIES_LOCK ".%s.lock"
 #define HOMES ".homes"
 
+static char *link_to_home(const struct store *store)
+{
+    AUTO_FREE char *homes = store_asset_path(STORE_IMAGES "/" HOMES);
+    return alloc_format("%s/%08lx", homes, crc32_z(0, (uint8_t *)store->home, strlen(store->home)));
+}
+
 void shared_builds_note_user(const struct store *store, const char *name)
 {
     AUTO_FREE char *images = store_asset_path(STORE_IMAGES);
@@ -23,10 +29,16 @@ void shared_builds_note_user(const struct store *store, const char *name)
     if (access(copies, F_OK))
         return;
     AUTO_FREE char *homes = alloc_format("%s/" HOMES, images);
-    AUTO_FREE char *link =
-        alloc_format("%s/%08lx", homes, crc32_z(0, (uint8_t *)store->home, strlen(store->home)));
+    AUTO_FREE char *link = link_to_home(store);
     mkdir(homes, 0755);
     UNUSED int unnoted = symlink(store->home, link);
+}
+
+void shared_builds_forget_user(const struct store *store)
+{
+    AUTO_FREE char *link = link_to_home(store);
+    if (access(link, F_OK) && errno == ENOENT)
+        unlink(link);
 }
 
 /* Each of these returns whether the build with that id is needed, or may be. */

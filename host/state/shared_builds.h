@@ -11,6 +11,8 @@
 
 /* Tells later collections that this home may need a build of `name`. */
 void shared_builds_note_user(const struct store *store, const char *name);
+/* For a home that has been removed. */
+void shared_builds_forget_user(const struct store *store);
 
 /* Removes the old builds that no tenant of any known home needs, with a line for each. */
 void shared_builds_collect(const struct store *store, struct buffer *report);

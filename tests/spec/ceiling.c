@@ -8,7 +8,7 @@
 static const char ceiling_text[] =
     "{'memory': '1G', 'cpus': 2, 'sessions': 3, 'budget_bits': 100, 'timeout': '1h',"
     " 'limits': {'cpu': 2, 'required': true}, 'vsock': {'5000': '/run/a'},"
-    " 'store': 'https://s3.example/fleet',"
+    " 'store': 'https://s3.example/fleet', 'cpu_baseline': 'x86-64-v3',"
     " 'egress': ['*.cdn.example', {'host': 'admin.cdn.example', 'methods': ['GET']},"
     "   {'host': 'shop.example', 'methods': ['GET', 'POST'], 'paths': ['/cart/']},"
     "   {'host': 'grpc.example', 'passthrough': true},"
@@ -39,6 +39,7 @@ Test(ceiling, a_spec_may_narrow_it)
         "{'egress': [{'host': 'wiki.test:8080', 'connect_to': '127.0.0.1:1'}]}",
         "{'egress': [{'host': 'grpc.example', 'passthrough': true}]}",
         "{'egress': ['grpc.example']}",
+        "{'cpu_baseline': 'X86-64-v2', 'early_console': true}",
         "{'qmodel': {'kind': 'guest'}, 'vsock': {'5000': '/run/a'}}",
     };
     for (size_t i = 0; i < COUNT_OF(specs); i++) {
@@ -55,6 +56,7 @@ Test(ceiling, what_a_spec_leaves_out_comes_from_it)
         admitted("{'egress': ['a.cdn.example'], 'credentials': [{'name': 'T'}]}", &err);
     cr_assert_not_null(document, "%s", err.text);
     struct spec spec = spec_from(document);
+    cr_assert_eq(spec.cpu_baseline, VMM_BASELINE_X86_64_V3);
     cr_assert(spec.budget_bits == 100 && spec.timeout_ms == 3600000);
     cr_assert_str_eq(json_text_at(json_object_get(document, "store"), "url", ""),
                      "https://s3.example/fleet");
@@ -69,6 +71,8 @@ Test(ceiling, a_spec_that_widens_it_is_refused_by_key)
     static const char *const cases[][2] = {
         {"{'memory': '2G'}", "memory"},
         {"{'cpus': 3}", "vCPUs"},
+        {"{'cpu_baseline': 'x86-64-v4'}", "cpu_baseline"},
+        {"{'cpu_baseline': 'host'}", "cpu_baseline"},
         {"{'timeout': 0}", "timeout"},
         {"{'budget_bits': 101}", "budget_bits"},
         {"{'limits': {'cpu': 3}}", "limits.cpu"},

@@ -1,6 +1,6 @@
 # One session as a Kubernetes Job. It is untested.
 #
-# The image holds Carrel and its assets. A device plugin has to offer /dev/kvm; the resource name
+# tools/package/oci makes the image. A device plugin has to offer /dev/kvm; the resource name
 # below is KubeVirt's. $CARREL_HOME goes with the pod, and so do the audit log of a destroyed
 # session, the cached templates, and the local copy after a failed upload. Mount a lasting volume
 # as `state` to keep them.

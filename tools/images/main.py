@@ -18,7 +18,7 @@ from . import erofs, registry
 from .importer import import_image
 from .programs import exit_on_signals, require
 from .tree import quoted
-from .unpack import naming
+from .unpack import in_plain_words, naming
 
 PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+")
 BROWSER_MEMORY = 1 << 30
@@ -72,13 +72,10 @@ def run_import(options: argparse.Namespace) -> int:
         if reference and options.ref is not None:
             raise Failure("it names one image of a registry, so --ref has nothing to choose from")
         with scratch_folder(options.scratch) as scratch:
-            try:
+            with in_plain_words():
                 if reference:
                     source = registry.pull(reference, scratch)
                 import_image(source, options.ref, scratch, scratch / "image")
-            except OSError as error:
-                where = f"{quoted(os.fsdecode(error.filename))}: " if error.filename else ""
-                raise Failure(f"{where}{error.strerror}") from None
             return hand_over(options, scratch / "image")
 
 

@@ -9,7 +9,6 @@ import json
 import os
 import re
 import shutil
-import stat
 import subprocess
 import sys
 import tarfile
@@ -25,7 +24,7 @@ from .container import checked_digest, file_at, load, member
 from .importer import read_source
 from .programs import exit_on_signals
 from .tree import Node, Tree, quoted
-from .unpack import naming
+from .unpack import in_plain_words, naming
 
 LIST = "carrel-assets.json"
 VERSION = 1
@@ -138,7 +137,7 @@ def lay_out(files: dict[str, tuple[Node, str]], folder: Path) -> dict[str, Path]
             path = made[part] / Path(name).relative_to(part)
             path.parent.mkdir(parents=True, exist_ok=True)
             os.rename(files[name][0].content, path)
-            path.chmod(stat.S_IRUSR | stat.S_IWUSR | stat.S_IRGRP | stat.S_IROTH)
+            path.chmod(0o644)
         if part.endswith(".erofs"):
             check_image(made[part], part)
     return made
@@ -183,10 +182,10 @@ def main() -> int:
     exit_on_signals()
     match sys.argv[1:]:
         case ["pack", target]:
-            with naming(f"cannot pack into {quoted(target)}"):
+            with naming(f"cannot pack into {quoted(target)}"), in_plain_words():
                 pack(target)
         case ["install", source]:
-            with naming(f"cannot install {quoted(source)}"):
+            with naming(f"cannot install {quoted(source)}"), in_plain_words():
                 install(source)
         case _:
             say("see `carrel assets --help`")

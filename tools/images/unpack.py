@@ -35,6 +35,16 @@ def naming(what: str) -> Iterator[None]:
         raise Failure(f"{what}: {failure}") from None
 
 
+@contextmanager
+def in_plain_words() -> Iterator[None]:
+    """Turns an OSError into a Failure."""
+    try:
+        yield
+    except OSError as error:
+        where = f"{quoted(os.fsdecode(error.filename))}: " if error.filename else ""
+        raise Failure(f"{where}{error.strerror}") from None
+
+
 class StrictHeader(tarfile.TarInfo):
     """tarfile takes a header that it cannot read for the end of the archive."""
 

@@ -13,6 +13,7 @@
 #include "base/install.h"
 #include "base/process.h"
 #include "host/cli/client.h"
+#include "host/state/shared_builds.h"
 
 #define PARENT "parent"
 #define TEMPLATE "template"
@@ -30,6 +31,8 @@ static pid_t start_carrel(struct bench *bench, const char *const *argv, int outp
     AUTO_FREE char *device_variable = alloc_format("CARREL_KVM_DEVICE=%s", device ? device : "");
     char *variables[] = {bench->home_variable, scale_variable, assets_variable, device_variable,
                          NULL};
+    if (ftruncate(bench->complaints, 0) || lseek(bench->complaints, 0, SEEK_SET))
+        return error_errno(err, "cannot empty a temporary file");
     struct process_plan plan = {.path = "/proc/self/exe",
                                 .argv = (char *const *)argv,
                                 .envp = variables,
@@ -38,15 +41,17 @@ static pid_t start_carrel(struct bench *bench, const char *const *argv, int outp
     return process_spawn(&plan, err);
 }
 
-/* Passes on the first line that a supervisor wrote to its stderr. */
+/* Passes on the last line that a supervisor wrote to its stderr. Those before may be mere notes. */
 static int report_complaint(const struct bench *bench, struct error *err)
 {
     static const char prefix[] = "carrel: ";
-    char text[sizeof(err->text)] = "";
-    if (pread(bench->complaints, text, sizeof(text) - 1, 0) <= 0)
+    char text[2 * sizeof(err->text)] = "";
+    off_t end = lseek(bench->complaints, 0, SEEK_END);
+    off_t start = MAX(end - (off_t)sizeof(text), 0);
+    if (end <= 0 || fd_read_at(bench->complaints, text, (size_t)(end - start - 1), (uint64_t)start))
         return error_set(err, "a session ended without a reply");
-    const char *line = text + (strncmp(text, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0);
-    return error_set(err, "%.*s", (int)strcspn(line, "\n"), line);
+    const char *line = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
+    return error_set(err, "%s", line + (strstr(line, prefix) == line ? strlen(prefix) : 0));
 }
 
 static int time_run(struct bench *bench, const char *const *argv, struct sample *sample,
@@ -201,8 +206,10 @@ int bench_open(struct bench *bench, const struct store *store, struct error *err
 void bench_close(struct bench *bench)
 {
     stop_parent(bench);
-    if (bench->store.home)
+    if (bench->store.home) {
         tree_remove(AT_FDCWD, bench->store.home, &(struct error){0});
+        shared_builds_forget_user(&bench->store);
+    }
     store_close(&bench->store);
     free(bench->home_variable);
     fd_close(&bench->complaints);

@@ -183,21 +183,23 @@ static bool all_required_hold(json_t *checks)
 }
 
 /* A small guest of an image that serves every tenant. Its `image` is NULL if there is none. */
-static struct bench test_guest(const json_t *checks)
+static struct bench test_guest(void)
 {
-    bool has_base = json_true_at(json_object_get(checks, "image base"), "ok");
-    bool has_browser = json_true_at(json_object_get(checks, "image browser"), "ok");
-    return (struct bench){.image = has_base      ? "base"
-                                   : has_browser ? "browser"
-                                                 : NULL,
-                          .cpus = "1",
-                          .memory = "128M"};
+    static const char *const images[] = {"base", "browser", NULL};
+    const char *const *image = images;
+    for (; *image; image++) {
+        AUTO_FREE char *name = alloc_format(STORE_IMAGES "/%s" IMAGE_SUFFIX, *image);
+        AUTO_FREE char *path = store_asset_path(name);
+        if (access(path, F_OK) == 0)
+            break;
+    }
+    return (struct bench){.image = *image, .cpus = "1", .memory = "128M"};
 }
 
 /* A host's KVM can run a guest and yet refuse its saved state. */
 static void check_snapshots(json_t *checks, const struct store *store)
 {
-    struct bench bench = test_guest(checks);
+    struct bench bench = test_guest();
     if (!bench.image || !all_required_hold(checks)) {
         report(checks, "snapshots", false, false,
                bench.image ? "not tried, since another check has failed"
@@ -253,10 +255,10 @@ static int doctor(struct invocation *call, struct error *err)
     return ready ? 0 : 1;
 }
 
-static void log_test_boot(const json_t *checks, const struct store *store, struct buffer *log)
+static void log_test_boot(const struct store *store, struct buffer *log)
 {
     struct error why;
-    struct bench bench = test_guest(checks);
+    struct bench bench = test_guest();
     if (!bench.image)
         return;
     if (bench_open(&bench, store, &why))
@@ -271,7 +273,7 @@ static int bug_report(struct invocation *call, UNUSED struct error *err)
     struct store store = store_beside(&call->store, "default"); /* a tenant's name is private */
     AUTO_JSON json_t *checks = run_checks(&store);
     AUTO_BUFFER struct buffer boot = {0};
-    log_test_boot(checks, &store, &boot);
+    log_test_boot(&store, &boot);
     AUTO_JSON json_t *gathered = bug_report_gather(&store, checks, &boot);
     if (flag_given(call, "json")) {
         print_json(gathered);

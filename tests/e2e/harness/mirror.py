@@ -41,9 +41,10 @@ def publish(top, suite, origin, version, signer=None):
 
 
 class Mirror(http.server.ThreadingHTTPServer):
-    """Serves a folder, also as a proxy, whatever host is asked for. `hosts` has those that were."""
+    """Serves a folder, also as a proxy, whatever host is asked for. `hosts` has those that were.
+    fill(path) is called for a file that the folder lacks."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, fill=lambda path: None):
         mirror = self
 
         class Handler(http.server.SimpleHTTPRequestHandler):
@@ -54,6 +55,8 @@ class Mirror(http.server.ThreadingHTTPServer):
             def do_GET(self):
                 mirror.hosts.add(self.headers["Host"])
                 self.path = urlsplit(self.path).path
+                if not (wanted := Path(self.translate_path(self.path))).exists():
+                    fill(wanted)
                 super().do_GET()
 
             def log_message(self, *_):

@@ -1,5 +1,6 @@
 """What `gc` removes of the shared images and the audit logs, and what it must not."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -107,3 +108,13 @@ def test_a_pruned_log_of_a_fork_is_not_reported_as_missing(carrel):
     (carrel.folder / "aside").rename(log)
     assert carrel("gc", "--audit-older-than", "0s").text == f"the audit log of {fork}"
     parent.command("audit", "--tree")
+
+
+def test_a_copy_that_a_crash_left_unfinished_goes_and_one_in_progress_stays(carrel):
+    folder = carrel.home / "tenants/default/snapshots"
+    folder.mkdir(parents=True)
+    (folder / ".draft-left").touch()
+    with open(folder / ".draft-busy", "w+") as busy:
+        fcntl.flock(busy, fcntl.LOCK_SH)
+        assert "an unfinished file" in carrel("gc").text
+    assert os.listdir(folder) == [".draft-busy"]

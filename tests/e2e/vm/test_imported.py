@@ -42,7 +42,7 @@ def test_the_entry_point_runs_as_the_image_says(shared_carrel, app):
 
 
 def test_a_files_capabilities_take_effect(shared_carrel, app):
-    script = ">/tmp/a; busybox chown 5 /tmp/a; stat -c %u /tmp/a; chown 5 /tmp/a; stat -c %u /tmp/a"
+    script = "cd /tmp; >a; busybox chown 5 a; stat -c %u a; /opt/chown 5 a; stat -c %u a"
     result = shared_carrel("run", "--image", "app", "--memory", "64M", "--entrypoint", "sh", "--",
                            "-c", script)
     assert result.text.split() == ["1000", "5"]

@@ -43,6 +43,7 @@ class Snapshot(NamedTuple):
     created: datetime.datetime | None = None
     made_by: str | None = None
     booted_by: str | None = None
+    cpu_baseline: str | None = None
     error: str | None = None
 
 

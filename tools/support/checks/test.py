@@ -6,8 +6,11 @@
        tools/test host [PYTEST_ARG...]   end-to-end tests that need no KVM
        tools/test vm [PYTEST_ARG...]     end-to-end tests with real guests, under tools/lab
        tools/test arm64-smoke            a cross build, and one guest's life on the arm64 lab
+       tools/test intel                  one guest's life on the Intel lab
 
 Not part of everything:
+       tools/test hosts [systems|6.1|5.10]... [PYTEST_ARG...]   containers, other systems, NFS,
+                                              and the snapshot tests on older kernels; needs root
        tools/test arm64 [PYTEST_ARG...]       the machine, snapshots, forks and the network on arm64
        tools/test apps [PYTEST_ARG...]        Gitea, MediaWiki and widgets from npm; needs no KVM
        tools/test fuzz [--minutes N] [--jobs N] [--keep] [TARGET...]   libFuzzer
@@ -23,14 +26,14 @@ from itertools import chain
 
 from ..common import Failure, run_script, say
 from ..progress import progress
-from . import arm64, coverage, end_to_end, fuzz, lint, threads, unit
+from . import arm64, coverage, end_to_end, fuzz, hosts, lint, threads, unit
 from .tally import Tally
 
 # What a full run is made of, longest first. The stages of one piece run in turn: unit and replay
 # share a build folder. A piece runs one lab at most, so there are never more labs than workers.
 PIECES = [["vm-browser"], ["vm-rest"], ["vm-clients"], ["host-rest"], ["vm-machine"],
-          ["host-browser"], ["lint"], ["unit", "replay"], ["arm64-smoke"], ["threads"],
-          ["vm-released"], ["vm-xsave"]]
+          ["host-browser"], ["lint"], ["unit", "replay"], ["arm64-smoke"],
+          ["threads"], ["vm-released"], ["vm-xsave"]]
 WORKERS = 2
 
 
@@ -47,6 +50,8 @@ def run_stage(name: str, arguments: list[str]) -> Tally:
         "vm": lambda: end_to_end.run_vm(arguments),
         "arm64": lambda: arm64.run_stage(arguments),
         "arm64-smoke": arm64.run_smoke,
+        "intel": hosts.run_intel,
+        "hosts": lambda: hosts.run_stage(arguments),
     }
     start, tally = time.monotonic(), Tally()
     try:
@@ -77,10 +82,10 @@ def main() -> int:
     match sys.argv[1:]:
         case []:
             tally = run_everything()
-        case ["threads" | "arm64-smoke" as stage]:
+        case ["threads" | "arm64-smoke" | "intel" as stage]:
             tally = run_stage(stage, [])
         case ["unit" | "replay" | "fuzz" | "coverage" | "lint" | "host" | "vm" | "apps"
-              | "arm64" as stage, *arguments]:
+              | "arm64" | "hosts" as stage, *arguments]:
             tally = run_stage(stage, arguments)
         case ["-h" | "--help"]:
             print(__doc__, end="")

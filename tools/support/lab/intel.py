@@ -171,4 +171,5 @@ def run_command(command: list[str], environment: dict[str, str], seconds: float)
             except TimeoutError:
                 raise emulator.stopped_early(console) from None
             listener.close()
-        return emulator.supervise(bochs, Connection(ports[0], ports[0], ports[1]), console, seconds)
+        status = emulator.supervise(bochs, Connection(ports[0], *ports), console, seconds)
+    return status
