@@ -58,15 +58,19 @@ int arch_boot(const struct arch_machine *arch, const struct kvm_vm *vm,
 /* For bus_config.interrupt, with a struct kvm_vm as its context. */
 void arch_interrupt(void *context, uint32_t irq);
 
+/* On the first vCPU's thread, each time before it runs. */
+void arch_prepare_first_vcpu(const struct kvm_vm *vm);
+
 struct arch_exit {
     bool used_console;
-    const char *end; /* why the guest has ended, or NULL if it runs on */
+    bool needs_first_vcpu; /* arch_prepare_first_vcpu() has work to do */
+    const char *end;       /* why the guest has ended, or NULL if it runs on */
 };
 
-/* Serves a kind of exit that only this architecture has, on the vCPU's thread. Returns false for
- * any other kind. */
-bool arch_serve_exit(struct kvm_run *run, struct bus *bus, const struct guest_memory *memory,
-                     struct arch_exit *result);
+/* Sees each exit first, on the vCPU's thread. Serves it if it is of a kind, or to an address, that
+ * only this architecture has, and else returns false. */
+bool arch_serve_exit(const struct kvm_vm *vm, struct kvm_run *run, struct bus *bus,
+                     const struct guest_memory *memory, struct arch_exit *result);
 /* What a fatal exit that only this architecture has means. NULL for any other. */
 const char *arch_describe_exit(const struct kvm_run *run);
 /* Whether the guest has yet to start this vCPU. KVM_RUN fails with EAGAIN when such a one wakes. */

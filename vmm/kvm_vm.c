@@ -51,9 +51,9 @@ static int populate(struct kvm_vm *vm, const struct guest_memory *memory,
 }
 
 int kvm_vm_create(struct kvm_vm *vm, int kvm, const struct guest_memory *memory,
-                  const struct arch_machine *arch, uint32_t cpus, struct error *err)
+                  struct arch_machine *arch, uint32_t cpus, struct error *err)
 {
-    *vm = (struct kvm_vm){.fd = -1};
+    *vm = (struct kvm_vm){.fd = -1, .arch = arch};
     if (kvm_vm_check_cpus(cpus, err))
         return -1;
     do
@@ -77,16 +77,15 @@ void kvm_vm_close(struct kvm_vm *vm)
     fd_close(&vm->fd);
 }
 
-int kvm_vm_connect(const struct kvm_vm *vm, const struct bus *bus, struct error *err)
+void kvm_vm_connect(const struct kvm_vm *vm, const struct bus *bus)
 {
     size_t count;
     const struct bus_slot *slots = bus_slots(bus, &count);
     for (const struct bus_slot *slot = slots; slot < slots + count; slot++) {
         struct kvm_ioeventfd kick = {.addr = slot->kick_address, .len = 4, .fd = slot->kick_fd};
-        if (kick.fd >= 0 && ioctl(vm->fd, KVM_IOEVENTFD, &kick))
-            return error_errno(err, "cannot connect the %s device", slot->name);
+        if (kick.fd >= 0)
+            ioctl(vm->fd, KVM_IOEVENTFD, &kick);
     }
-    return 0;
 }
 
 void kvm_vm_describe_exit(const struct kvm_run *run, struct error *why)

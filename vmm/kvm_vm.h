@@ -6,6 +6,7 @@
 
 struct kvm_vm {
     int fd;
+    struct arch_machine *arch; /* borrowed */
     uint32_t cpus;
     int vcpus[VMM_MAX_CPUS];
     struct kvm_run *runs[VMM_MAX_CPUS]; /* where KVM says why each vCPU stopped */
@@ -15,11 +16,12 @@ int kvm_vm_check_cpus(uint32_t cpus, struct error *err);
 
 /* `kvm` is /dev/kvm. On failure `vm` is left closed. */
 int kvm_vm_create(struct kvm_vm *vm, int kvm, const struct guest_memory *memory,
-                  const struct arch_machine *arch, uint32_t cpus, struct error *err);
+                  struct arch_machine *arch, uint32_t cpus, struct error *err);
 void kvm_vm_close(struct kvm_vm *vm);
 
-/* Registers the devices' ioeventfds, so that a queue notification needs no exit to the VMM. */
-int kvm_vm_connect(const struct kvm_vm *vm, const struct bus *bus, struct error *err);
+/* Registers the devices' ioeventfds, so that a queue notification needs no exit to the VMM. Without
+ * one it only takes longer, so a failure is ignored. Any thread may call it, once. */
+void kvm_vm_connect(const struct kvm_vm *vm, const struct bus *bus);
 
 /* What an exit that no device can serve means. */
 void kvm_vm_describe_exit(const struct kvm_run *run, struct error *why);

@@ -68,8 +68,7 @@ static int make_vm(struct machine *machine, struct error *err)
 {
     const struct guest *guest = machine->guest;
     if (kvm_vm_create(&machine->vm, guest->kvm, &guest->ram.memory, machine->arch, guest->cpus,
-                      err) ||
-        kvm_vm_connect(&machine->vm, machine->bus, err))
+                      err))
         return -1;
     struct vcpus_config config = {.loop = machine->links.loop,
                                   .vm = &machine->vm,

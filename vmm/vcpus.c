@@ -24,6 +24,7 @@ enum {
     LAST_HALT_CHECK_MS = 16000,
     TRIES_AT_TASK_LIMIT = 10,
     REFUSAL_PAUSE_MS = 10,
+    EXITS_BEFORE_IOEVENTFDS = 1024,
 };
 
 struct vcpu {
@@ -49,6 +50,7 @@ struct vcpus {
     bool running;
     int wake_fd; /* an eventfd: a vCPU has ended, or has used the console */
     atomic_bool console_used;
+    atomic_uint_least64_t mmio_exits;
     struct watch *wake_watch;
     struct timer *halt_check;
     uint64_t halt_check_ms;
@@ -63,31 +65,38 @@ static void report_end(struct vcpu *vcpu)
     eventfd_write(vcpu->all->wake_fd, 1);
 }
 
-static void serve_arch_exit(struct vcpu *vcpu)
+/* From Linux 6.18, adding an ioeventfd starts an SRCU grace period, and closing the VM waits about
+ * 15 ms for its end. So only a guest that keeps its devices busy gets them, and a short run never
+ * does. */
+static void serve_mmio(struct vcpus *all, struct kvm_run *run)
 {
-    struct vcpus *all = vcpu->all;
-    struct arch_exit result;
-    if (!arch_serve_exit(vcpu->run, all->config.bus, all->config.memory, &result)) {
-        kvm_vm_describe_exit(vcpu->run, &vcpu->why);
-        report_end(vcpu);
-        return;
-    }
-    if (result.used_console && !atomic_exchange(&all->console_used, true))
-        eventfd_write(all->wake_fd, 1);
-    if (result.end) {
-        error_set(&vcpu->why, "%s", result.end);
-        report_end(vcpu);
-    }
+    bus_mmio(all->config.bus, run->mmio.phys_addr, run->mmio.data, run->mmio.len,
+             run->mmio.is_write);
+    if (++all->mmio_exits == EXITS_BEFORE_IOEVENTFDS)
+        kvm_vm_connect(all->config.vm, all->config.bus);
 }
 
 static void serve_exit(struct vcpu *vcpu)
 {
-    struct kvm_run *run = vcpu->run;
-    if (run->exit_reason == KVM_EXIT_MMIO)
-        bus_mmio(vcpu->all->config.bus, run->mmio.phys_addr, run->mmio.data, run->mmio.len,
-                 run->mmio.is_write);
-    else
-        serve_arch_exit(vcpu);
+    struct vcpus *all = vcpu->all;
+    const struct vcpus_config *config = &all->config;
+    struct arch_exit result;
+    if (arch_serve_exit(config->vm, vcpu->run, config->bus, config->memory, &result)) {
+        if (result.used_console && !atomic_exchange(&all->console_used, true))
+            eventfd_write(all->wake_fd, 1);
+        /* A kick can come just before KVM_RUN, and be lost. The check for a halt repeats it. */
+        if (result.needs_first_vcpu && vcpu != all->each && all->each->kickable)
+            kick_after(all->each->kick, 0);
+        if (result.end) {
+            error_set(&vcpu->why, "%s", result.end);
+            report_end(vcpu);
+        }
+    } else if (vcpu->run->exit_reason == KVM_EXIT_MMIO) {
+        serve_mmio(all, vcpu->run);
+    } else {
+        kvm_vm_describe_exit(vcpu->run, &vcpu->why);
+        report_end(vcpu);
+    }
 }
 
 static void set_stop_request(struct vcpu *vcpu, bool stop)
@@ -114,6 +123,8 @@ static void note_refusal(struct vcpu *vcpu)
 static void run_until_stopped(struct vcpu *vcpu)
 {
     while (!vcpu->ended) {
+        if (vcpu == vcpu->all->each)
+            arch_prepare_first_vcpu(vcpu->all->config.vm);
         if (ioctl(vcpu->fd, KVM_RUN, 0) == 0) {
             serve_exit(vcpu);
             continue;

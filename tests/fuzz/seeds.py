@@ -103,7 +103,9 @@ def state():
 
 
 def board():
-    return [bytes(section) + b"\1\x18\0" + counted(b"\2") for section in range(6)]
+    accesses = b"".join(bytes([how, value]) + bytes(7) for how, value in (
+        (0x0b, 0x10), (0x1b, 0x21), (0x13, 0), (0x0b, 0), (0x1b, 1), (0x13, 0), (0x21, 1)))
+    return [bytes(section) + b"\1\x18\0" + counted(b"\2") + accesses * 3 for section in range(6)]
 
 
 def reply():

@@ -1,5 +1,6 @@
 suites += {'vmm': {
-  'sources': files('test_acpi.c', 'test_board.c', 'test_boot.c', 'test_cpuid.c', 'test_filter.c', 'test_loader.c'),
+  'sources': files('test_acpi.c', 'test_board.c', 'test_boot.c', 'test_cpuid.c', 'test_filter.c',
+    'test_irqchip.c', 'test_loader.c'),
   'dependencies': [kvm],
 }}
 

@@ -51,10 +51,10 @@ Test(board, every_register_comes_back)
     SAME(clocks.tsc_khz);
     SAME(clocks.tsc);
     SAME(clocks.kvmclock_ns);
-    SAME(irqchip.chips[0].chip.pic);
-    SAME(irqchip.chips[1].chip.pic);
-    SAME(irqchip.chips[2].chip.ioapic.redirtbl);
-    SAME(irqchip.chips[2].chip.ioapic.irr);
+    SAME(irqchip.pic);
+    SAME(irqchip.selected);
+    SAME(irqchip.id);
+    SAME(irqchip.pins);
     SAME(cpus[0].regs);
     SAME(cpus[1].regs);
     SAME(cpus[1].activity);

@@ -21,6 +21,10 @@ void arch_interrupt(void *context, uint32_t irq)
     ioctl(vm->fd, KVM_IRQ_LINE, &(struct kvm_irq_level){.irq = line, .level = 0});
 }
 
+void arch_prepare_first_vcpu(UNUSED const struct kvm_vm *vm)
+{
+}
+
 /* The command line has Linux ask for a warm reset, which is PSCI's SYSTEM_RESET2, only on a panic.
  */
 static const char *describe_end(const struct kvm_run *run)

@@ -12,8 +12,6 @@ struct board *board_new(uint32_t cpu_count)
 
 int board_read(struct board *board, const struct kvm_vm *vm, struct error *err)
 {
-    if (irqchip_read(&board->irqchip, vm->fd, err))
-        return -1;
     for (uint32_t i = 0; i < board->cpu_count; i++) {
         if (cpu_state_read(&board->cpus[i], vm->vcpus[i], err))
             return -1;
@@ -30,7 +28,7 @@ int board_write(const struct board *board, const struct kvm_vm *vm, struct error
             return -1;
     }
     arch_note_pause(vm);
-    return irqchip_write(&board->irqchip, vm->fd, err);
+    return 0;
 }
 
 void board_encode(struct board *board, struct state *state)

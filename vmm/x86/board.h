@@ -1,4 +1,4 @@
-/* All the state of a machine that KVM holds: everything but memory and devices. */
+/* All the state of a machine but its memory and devices. */
 #pragma once
 
 #include "vmm/x86/clocks.h"
@@ -9,7 +9,7 @@
 struct board {
     struct cpuid cpuid;
     struct clocks clocks;
-    struct irqchip_state irqchip;
+    struct irqchip irqchip;
     uint32_t cpu_count;
     struct cpu_state cpus[];
 };
@@ -17,7 +17,8 @@ struct board {
 /* All zeros but for the count. Release it with free(). */
 struct board *board_new(uint32_t cpu_count);
 
-/* From stopped vCPUs. KVM is not asked for `cpuid`, which is the caller's to fill. */
+/* From stopped vCPUs. KVM is not asked for `cpuid` and `irqchip`, which are the caller's to fill.
+ */
 int board_read(struct board *board, const struct kvm_vm *vm, struct error *err);
 /* Into a new VM that was made with `cpuid`. */
 int board_write(const struct board *board, const struct kvm_vm *vm, struct error *err);

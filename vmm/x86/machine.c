@@ -25,6 +25,7 @@ struct arch_machine *arch_machine_new(const struct arch_host *host, uint32_t cpu
     arch->host = host;
     arch->cpus = cpus;
     arch->cpuid = host->cpuid;
+    irqchip_reset(&arch->irqchip);
     return arch;
 }
 
@@ -50,7 +51,9 @@ int arch_set_up_vm(const struct kvm_vm *vm, struct error *err)
     struct kvm_enable_cap no_counters = {.cap = KVM_CAP_PMU_CAPABILITY,
                                          .args = {KVM_PMU_CAP_DISABLE}};
     ioctl(vm->fd, KVM_ENABLE_CAP, &no_counters);
-    if (ioctl(vm->fd, KVM_SET_TSS_ADDR, LAYOUT_KVM_TSS) || ioctl(vm->fd, KVM_CREATE_IRQCHIP, 0))
+    struct kvm_enable_cap local_apics = {.cap = KVM_CAP_SPLIT_IRQCHIP};
+    if (ioctl(vm->fd, KVM_SET_TSS_ADDR, LAYOUT_KVM_TSS) ||
+        ioctl(vm->fd, KVM_ENABLE_CAP, &local_apics))
         return error_errno(err, "cannot make the guest's interrupt controllers");
     return 0;
 }
@@ -92,6 +95,7 @@ int arch_save(struct arch_machine *arch, const struct kvm_vm *vm, struct state *
     AUTO_FREE struct board *board = board_new(arch->cpus);
     board->cpuid = arch->cpuid;
     board->clocks = arch->clocks;
+    board->irqchip = arch->irqchip;
     if (board_read(board, vm, err))
         return -1;
     arch->clocks = board->clocks;
@@ -112,6 +116,7 @@ int arch_accept(struct arch_machine *arch, uint64_t advance_ns, struct error *er
         return -1;
     clocks_advance(&board->clocks, advance_ns);
     arch->cpuid = board->cpuid;
+    arch->irqchip = board->irqchip;
     arch->clocks = board->clocks;
     return 0;
 }

@@ -14,6 +14,7 @@ arch_sources = files(
   'loader.c',
   'machine.c',
   'msr.c',
+  'pic.c',
   'probe.c',
   'running.c',
 )

@@ -2,37 +2,50 @@
 #include <asm/processor-flags.h>
 #include <sys/ioctl.h>
 
-#include "vmm/arch.h"
 #include "vmm/kvm_vm.h"
 #include "vmm/x86/boot.h"
+#include "vmm/x86/x86.h"
 
 /* struct kvm_run, and the page after it, which holds the data of port I/O. */
 const size_t arch_run_size = (KVM_PIO_PAGE_OFFSET + 1) * GUEST_PAGE_SIZE;
 
-/* An irqfd would hand each edge for the IOAPIC to a kernel thread, and cost two context switches.
- */
 void arch_interrupt(void *context, uint32_t irq)
 {
     const struct kvm_vm *vm = context;
-    ioctl(vm->fd, KVM_IRQ_LINE, &(struct kvm_irq_level){.irq = irq, .level = 1});
-    ioctl(vm->fd, KVM_IRQ_LINE, &(struct kvm_irq_level){.irq = irq, .level = 0});
+    struct kvm_msi message;
+    if (irqchip_message(&vm->arch->irqchip, irq, &message))
+        ioctl(vm->fd, KVM_SIGNAL_MSI, &message);
+    pic_raise(&vm->arch->irqchip.pic, irq);
 }
 
-bool arch_serve_exit(struct kvm_run *run, struct bus *bus, const struct guest_memory *memory,
-                     struct arch_exit *result)
+/* The PIC is wired to that vCPU alone. KVM keeps the vector until the guest can take it. */
+void arch_prepare_first_vcpu(const struct kvm_vm *vm)
 {
+    struct kvm_interrupt request = {.irq = pic_take(&vm->arch->irqchip.pic)};
+    if (request.irq)
+        ioctl(vm->vcpus[0], KVM_INTERRUPT, &request);
+}
+
+bool arch_serve_exit(const struct kvm_vm *vm, struct kvm_run *run, struct bus *bus,
+                     const struct guest_memory *memory, struct arch_exit *result)
+{
+    struct irqchip *irqchip = &vm->arch->irqchip;
+    *result = (struct arch_exit){0};
+    if (run->exit_reason == KVM_EXIT_MMIO)
+        return irqchip_mmio(irqchip, run->mmio.phys_addr, run->mmio.data, run->mmio.len,
+                            run->mmio.is_write);
     if (run->exit_reason != KVM_EXIT_IO)
         return false;
-    *result = (struct arch_exit){0};
     bool is_write = run->io.direction == KVM_EXIT_IO_OUT;
     for (size_t i = 0; i < run->io.count; i++) {
         uint8_t *data = (uint8_t *)run + run->io.data_offset + i * run->io.size;
         /* The serial port is the bus's only device with an I/O port. */
         if (bus_port(bus, run->io.port, data, run->io.size, is_write))
             result->used_console = true;
-        else if (!result->end)
+        else if (!pic_port(&irqchip->pic, run->io.port, data, is_write) && !result->end)
             result->end = boot_reset_port(memory, run->io.port, data, is_write);
     }
+    result->needs_first_vcpu = pic_has_request(&irqchip->pic);
     return true;
 }
 

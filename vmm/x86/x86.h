@@ -18,6 +18,7 @@ struct arch_machine {
     const struct arch_host *host;
     uint32_t cpus;
     struct cpuid cpuid;
+    struct irqchip irqchip;
     struct clocks clocks;        /* as last saved or loaded */
     struct loaded_kernel kernel; /* from arch_load_kernel() to arch_boot() */
     struct board *decoded;       /* from arch_decode() to arch_restore() */

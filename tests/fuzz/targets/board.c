@@ -4,6 +4,7 @@
  * Covers: vmm/x86/board.c vmm/x86/cpu_state.c vmm/x86/cpuid.c vmm/x86/irqchip.c */
 #include "vmm/x86/board.h"
 #include "tests/fuzz/forgery.h"
+#include "vmm/x86/layout.h"
 
 static struct cpuid offer;
 static struct buffer saved;
@@ -45,6 +46,23 @@ static void check_features(const struct cpuid *cpuid)
     CHECK(!(cpuid_xsave_components(cpuid) & ~3U));
 }
 
+/* Whatever a guest writes, a message goes to a local APIC, and the PIC gives no exception. */
+static void program_irqchip(struct irqchip *irqchip, struct input *input)
+{
+    while (input->length > 0) {
+        uint8_t how = take_byte(input);
+        uint64_t value = take_number(input, sizeof(value));
+        struct kvm_msi message;
+        CHECK(irqchip_mmio(irqchip, LAYOUT_IOAPIC + (how & 0x30), &value, how % 8 + 1, how & 8));
+        pic_port(&irqchip->pic, how, (uint8_t *)&value, value & 1);
+        pic_raise(&irqchip->pic, how % 32);
+        uint32_t vector = pic_take(&irqchip->pic);
+        CHECK(vector == 0 || (vector >= 32 && vector <= UINT8_MAX));
+        irqchip_message(irqchip, how % 32, &message);
+        CHECK((message.address_lo & ~0xff004U) == LAYOUT_LAPIC && message.data <= 0x7ff);
+    }
+}
+
 void fuzz_one(struct input input)
 {
     struct error err;
@@ -61,6 +79,7 @@ void fuzz_one(struct input input)
     }
     check_features(&board->cpuid);
     clocks_advance(&board->clocks, take_number(&input, 8));
+    program_irqchip(&board->irqchip, &input);
     save(board, &again);
     CHECK(again.length == forged.length);
 }
