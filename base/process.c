@@ -1,11 +1,13 @@
 #include "base/process.h"
 
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <sanitizer/asan_interface.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -18,6 +20,7 @@ enum {
 struct launch {
     const struct process_plan *plan;
     pid_t parent;
+    int cgroup; /* the one that it has yet to join, or -1 */
     int failure;
 };
 
@@ -38,10 +41,10 @@ static int place_descriptors(const struct process_plan *plan)
     return close_range((unsigned)plan->fd_count, ~0U, 0);
 }
 
-static int join_cgroup(const char *procs)
+static int join_cgroup(int folder)
 {
-    AUTO_CLOSE int fd = procs ? open(procs, O_WRONLY | O_CLOEXEC) : -1;
-    return procs && (fd < 0 || write(fd, "0", 1) != 1) ? -1 : 0;
+    AUTO_CLOSE int fd = folder >= 0 ? openat(folder, "cgroup.procs", O_WRONLY | O_CLOEXEC) : -1;
+    return folder >= 0 && (fd < 0 || write(fd, "0", 1) != 1) ? -1 : 0;
 }
 
 static int bound_tasks(void)
@@ -76,7 +79,7 @@ static void execute(const struct process_plan *plan, pid_t parent)
         execveat(program, "", argv, envp, AT_EMPTY_PATH);
 }
 
-/* Runs in the parent's memory while the parent waits, so it allocates nothing. */
+/* May run in the parent's memory, while the parent waits, so it allocates nothing. */
 static int become_program(void *context)
 {
     struct launch *launch = context;
@@ -84,23 +87,54 @@ static int become_program(void *context)
     sigset_t none;
     sigemptyset(&none);
     signal(SIGPIPE, SIG_DFL);
-    if (!sigprocmask(SIG_SETMASK, &none, NULL) && !join_cgroup(plan->cgroup) &&
+    if (!sigprocmask(SIG_SETMASK, &none, NULL) && !join_cgroup(launch->cgroup) &&
         !place_descriptors(plan) && !(plan->prepare ? plan->prepare(plan->context) : setpgid(0, 0)))
         execute(plan, launch->parent);
     launch->failure = errno;
     return 127;
 }
 
+static pid_t start_in_place(struct launch *launch)
+{
+    _Alignas(16) char stack[32 * KIB];
+    pid_t pid =
+        clone(become_program, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+    /* The child's frames never returned, so AddressSanitizer still has their stack poisoned. */
+    ASAN_UNPOISON_MEMORY_REGION(stack, sizeof(stack));
+    return pid;
+}
+
+/* Moving a process into a cgroup waits for an RCU grace period, and starting it there does not. The
+ * C library has no clone3() with a stack of its own, so this child gets a copy of memory, but for
+ * one page. */
+static pid_t start_in_cgroup(struct launch *launch)
+{
+    struct launch *shared =
+        mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return -1;
+    *shared = (struct launch){.plan = launch->plan, .parent = launch->parent, .cgroup = -1};
+    struct clone_args how = {.flags = CLONE_VFORK | CLONE_INTO_CGROUP,
+                             .exit_signal = SIGCHLD,
+                             .cgroup = (uint64_t)launch->cgroup};
+    pid_t pid = (pid_t)syscall(SYS_clone3, &how, sizeof(how));
+    if (pid == 0)
+        _exit(become_program(shared));
+    launch->failure = shared->failure;
+    munmap(shared, sizeof(*shared));
+    /* Container engines refuse clone3, whose flags a filter cannot see. */
+    return pid < 0 && errno == ENOSYS ? start_in_place(launch) : pid;
+}
+
 pid_t process_spawn(const struct process_plan *plan, struct error *err)
 {
     if (plan->fd_count > MAX_FDS)
         return error_set(err, "cannot pass more than %d descriptors to '%s'", MAX_FDS, plan->path);
-    _Alignas(16) char stack[32 * KIB];
-    struct launch launch = {.plan = plan, .parent = getpid()};
-    pid_t pid =
-        clone(become_program, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
-    /* The child's frames never returned, so AddressSanitizer still has their stack poisoned. */
-    ASAN_UNPOISON_MEMORY_REGION(stack, sizeof(stack));
+    AUTO_CLOSE int cgroup = plan->cgroup ? open(plan->cgroup, O_PATH | O_CLOEXEC) : -1;
+    struct launch launch = {.plan = plan, .parent = getpid(), .cgroup = cgroup};
+    pid_t pid = !plan->cgroup ? start_in_place(&launch)
+                : cgroup < 0  ? -1
+                              : start_in_cgroup(&launch);
     if (pid > 0 && !launch.failure)
         return pid;
     if (pid > 0) {

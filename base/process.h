@@ -16,9 +16,10 @@ struct process_plan {
     const int *fds;     /* become descriptors 0, 1, 2, ...; -1 is /dev/null. No other is passed. */
     size_t fd_count;    /* at most 16 */
     uid_t user;         /* unless 0, its user and its only group; that takes root */
-    const char *cgroup; /* the cgroup.procs file to join, or NULL */
+    const char *cgroup; /* the folder of the cgroup to start in, or NULL */
     /* Optional. It runs in the child, whose descriptors are then in place, and has to give it a
-     * process group. It shares the caller's memory. To fail, it sets errno and returns non-zero. */
+     * process group. It may share the caller's memory. To fail, it sets errno and returns non-zero.
+     */
     int (*prepare)(const void *context);
     const void *context;
 };

@@ -34,7 +34,7 @@ struct child *tree_spawn_helper(struct tree *tree, struct process_plan plan, chi
                                 void *context, struct error *err)
 {
     plan.user = tree->tenant.user;
-    plan.cgroup = tree->cgroup.procs;
+    plan.cgroup = tree->cgroup.has_limit ? tree->cgroup.path : NULL;
     return child_spawn(&tree->children, &plan, exited, context, err);
 }
 

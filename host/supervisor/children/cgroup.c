@@ -135,14 +135,14 @@ void cgroup_make(struct cgroup *cgroup, const struct spec_limits *limits, const 
             (!cgroup->path && make(cgroup, parent, &err)) ||
             apply(cgroup, parent, settings[i].controller, value, &err))
             json_object_set_new(cgroup->unenforced, settings[i].key, json_string(err.text));
-        else if (!cgroup->procs)
-            cgroup->procs = alloc_format("%s/cgroup.procs", cgroup->path);
+        else
+            cgroup->has_limit = true;
     }
 }
 
 char *cgroup_around(const struct cgroup *cgroup)
 {
-    if (!cgroup->procs)
+    if (!cgroup->has_limit)
         return find_own(&(struct error){0});
     return alloc_format("%.*s", (int)(strrchr(cgroup->path, '/') - cgroup->path), cgroup->path);
 }
@@ -160,7 +160,6 @@ void cgroup_remove(struct cgroup *cgroup)
     if (cgroup->path)
         rmdir(cgroup->path);
     free(cgroup->path);
-    free(cgroup->procs);
     json_decref(cgroup->unenforced);
     *cgroup = (struct cgroup){0};
 }

@@ -8,7 +8,7 @@
 
 struct cgroup {
     char *path;         /* NULL if none was made */
-    char *procs;        /* for process_plan.cgroup */
+    bool has_limit;     /* else the helpers stay outside it */
     json_t *unenforced; /* each limit that does not hold, and why */
 };
 
