@@ -57,13 +57,18 @@ static int record_read(int fd, struct record *record, struct error *err)
     return 0;
 }
 
-static int record_write(int fd, const struct record *record, struct error *err)
+static int record_put(int fd, const struct record *record, struct error *err)
 {
     uint64_t words[WORD_COUNT] = {htole64(MAGIC), htole64(record->added), htole64(record->spent)};
     words[WORD_CHECKSUM] = checksum(words);
-    if (fd_write_at(fd, words, sizeof(words), 0) || fdatasync(fd))
-        return error_errno(err, "cannot write");
-    return 0;
+    return fd_write_at(fd, words, sizeof(words), 0) ? error_errno(err, "cannot write") : 0;
+}
+
+static int record_write(int fd, const struct record *record, struct error *err)
+{
+    if (record_put(fd, record, err))
+        return -1;
+    return fdatasync(fd) ? error_errno(err, "cannot write") : 0;
 }
 
 /* A ledger file is created atomically, so an empty one is damaged, and never a new budget. */
@@ -192,8 +197,17 @@ int ledger_debit(const struct ledger *ledger, const uint64_t *costs, bool *paid,
         paid[i] = costs[i] <= balance_of(ledger, &record).left;
         record.spent += paid[i] ? costs[i] : 0;
     }
-    if (record.spent == spent_before || record_write(fd, &record, err) == 0)
+    if (record.spent == spent_before || record_put(fd, &record, err) == 0)
         return 0;
     memset(paid, 0, count * sizeof(*paid));
+    return fail(ledger, err);
+}
+
+int ledger_sync(const struct ledger *ledger, struct error *err)
+{
+    AUTO_CLOSE int fd = open(ledger->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (fd >= 0 && fdatasync(fd) == 0)
+        return 0;
+    error_errno(err, "cannot flush");
     return fail(ledger, err);
 }

@@ -1,7 +1,7 @@
 /* A fork tree's budget: a small file, outside any snapshot, that says what the tree has spent.
  *
- * A debit is on the disk before its call returns, and nothing takes one back. Any number of
- * processes may use one ledger at once. The file is made by the first change, so a session that
+ * A debit is on the disk once ledger_sync() has followed it, and nothing takes one back. Any number
+ * of processes may use one ledger at once. The file is made by the first change, so a session that
  * asks nothing pays nothing for it. One that is damaged refuses every call. */
 #pragma once
 
@@ -37,3 +37,5 @@ int ledger_split(const struct ledger *ledger, uint64_t shares, const char *path,
  * failure none counts as paid. */
 int ledger_debit(const struct ledger *ledger, const uint64_t *costs, bool *paid, size_t count,
                  struct error *err);
+/* Waits for the disk. Any thread may call it. */
+int ledger_sync(const struct ledger *ledger, struct error *err);

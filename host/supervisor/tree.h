@@ -24,6 +24,7 @@ struct tree {
 
     /* What each module keeps for the whole tree. */
     struct ask_tree *ask;
+    struct ledger_flush *ledger_flush;
     struct page_tree *page;
     struct network_tree *network;
 

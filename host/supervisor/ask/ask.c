@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "host/supervisor/ask/budget.h"
 #include "host/supervisor/ask/call.h"
+#include "host/supervisor/ask/ledger_flush.h"
 #include "host/supervisor/ask/model_request.h"
 
 static const struct method methods[] = {
@@ -33,6 +34,7 @@ static void ask_destroy(struct session *session)
 {
     if (session->ask)
         ask_calls_end(session);
+    ledger_flush_finish(session->tree); /* while its sockets can still take the answers */
     free(session->ask);
     session->ask = NULL;
 }
@@ -43,7 +45,7 @@ static int ask_admit_fork(const struct request *request, size_t count, struct er
 {
     struct session *parent = request->session;
     if (request->from_agent && parent->tree->spec.disclosure == DISCLOSURE_SEALED &&
-        !budget_charge_bits(parent, (double)count + 1, "fork"))
+        !budget_charge(request, (double)count + 1))
         return error_set(err, "over_budget");
     return 0;
 }

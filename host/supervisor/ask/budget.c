@@ -1,9 +1,8 @@
 #include "host/supervisor/ask/budget.h"
 
-#include <math.h>
-
 #include "base/alloc.h"
 #include "host/broker/ledger.h"
+#include "host/supervisor/ask/ledger_flush.h"
 
 const struct field budget_params[] = {
     {.key = "add", .kind = FIELD_NUMBER},
@@ -15,17 +14,25 @@ static struct ledger ledger_of(const struct tree *tree)
     return (struct ledger){tree->ledger_path, ledger_units(tree->spec.budget_bits)};
 }
 
-int budget_debit(struct session *session, const double *bits, bool *paid, size_t count)
+int budget_debit(const struct request *request, const double *bits, bool *paid, size_t count)
 {
+    struct session *session = request->session;
     struct error err;
     struct ledger ledger = ledger_of(session->tree);
     AUTO_FREE uint64_t *costs = alloc_zeroed(count, sizeof(*costs));
     for (size_t i = 0; i < count; i++)
         costs[i] = ledger_units(bits[i]);
-    if (ledger_debit(&ledger, costs, paid, count, &err) == 0)
-        return 0;
-    session_log(session, "%s", err.text);
-    return -1;
+    if (ledger_debit(&ledger, costs, paid, count, &err)) {
+        session_log(session, "%s", err.text);
+        return -1;
+    }
+    bool has_spent = false;
+    for (size_t i = 0; i < count; i++)
+        has_spent |= paid[i] && costs[i] > 0;
+    /* A refusal also tells of the debits before it. */
+    if (has_spent || ledger_flush_is_pending(session->tree))
+        ledger_flush_before_answer(request);
+    return 0;
 }
 
 json_t *budget_show_cost(double bits)
@@ -33,12 +40,14 @@ json_t *budget_show_cost(double bits)
     return json_real(ledger_bits(ledger_units(bits)));
 }
 
-bool budget_charge_bits(struct session *session, double bits, const char *what)
+bool budget_charge(const struct request *request, double bits)
 {
+    struct session *session = request->session;
     struct error err;
     bool paid;
-    json_t *details = json_pack("{ss so}", "for", what, "bits", budget_show_cost(bits));
-    if (budget_debit(session, &bits, &paid, 1) || !paid) {
+    json_t *details =
+        json_pack("{ss so}", "for", request->method->name, "bits", budget_show_cost(bits));
+    if (budget_debit(request, &bits, &paid, 1) || !paid) {
         session_record_denial(session, "budget.exceeded", details);
         return false;
     }
@@ -46,11 +55,6 @@ bool budget_charge_bits(struct session *session, double bits, const char *what)
         return true;
     session_log(session, "%s", err.text);
     return false;
-}
-
-bool budget_charge(struct session *session, uint64_t outcomes, const char *what)
-{
-    return budget_charge_bits(session, log2((double)outcomes), what);
 }
 
 json_t *budget_show(const struct tree *tree, struct error *err)
@@ -88,6 +92,8 @@ void budget_run(struct request *request)
         return;
     }
     json_t *shown = add && add_bits(session, bits, &err) ? NULL : budget_show(session->tree, &err);
+    if (ledger_flush_is_pending(session->tree))
+        ledger_flush_before_answer(request);
     if (shown)
         request_reply(request, shown);
     else

@@ -167,7 +167,7 @@ static void send_each(struct item *item, struct region *regions, size_t count)
     AUTO_FREE bool *paid = alloc_zeroed(count, sizeof(*paid));
     for (size_t i = 0; i < count; i++)
         costs[i] = answer_cost_bits(&item->question.schema);
-    if (budget_debit(session_of(item), costs, paid, count))
+    if (budget_debit(item->call->request, costs, paid, count))
         return;
 
     item->slots = alloc_zeroed(count, sizeof(*item->slots));
@@ -230,14 +230,14 @@ static void fetch(struct item *item, double bits)
     page_fetch_regions(session, &item->question.about, fetched, item);
 }
 
-/* One debit, and so one wait for the disk, serves the whole batch. */
+/* One debit serves the whole batch. */
 static void pay_and_fetch(struct ask_call *call)
 {
     double costs[ASK_MAX_BATCH];
     bool paid[ASK_MAX_BATCH];
     for (size_t i = 0; i < call->count; i++)
         costs[i] = first_cost(&call->items[i]);
-    if (budget_debit(call->request->session, costs, paid, call->count))
+    if (budget_debit(call->request, costs, paid, call->count))
         return;
     for (size_t i = 0; i < call->count; i++) {
         if (paid[i])

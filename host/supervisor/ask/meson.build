@@ -4,6 +4,7 @@ supervisor_sources += files(
   'call.c',
   'guest.c',
   'helper.c',
+  'ledger_flush.c',
   'model_request.c',
   'question.c',
 )

@@ -1,6 +1,9 @@
 /* The methods page.* and reveal. Both sockets get the same outcomes, so an operator who runs
  * `carrel page` sees just what a planner would. Only their selectors are treated differently. */
 #include "host/supervisor/page/page.h"
+
+#include <math.h>
+
 #include "base/alloc.h"
 #include "host/supervisor/ask/budget.h"
 #include "host/supervisor/page/outcome.h"
@@ -51,7 +54,7 @@ static json_t *paid_outcome(const struct request *request, const struct page_rep
         session_log(session, "the browser's driver sent a malformed result");
         return outcome_bare(PAGE_UNAVAILABLE);
     }
-    if (is_sealed(session) && bits > 0 && !budget_charge_bits(session, bits, request->method->name))
+    if (is_sealed(session) && bits > 0 && !budget_charge(request, bits))
         return outcome_bare(PAGE_OVER_BUDGET);
     return json_incref(outcome);
 }
@@ -67,7 +70,7 @@ static void on_outcome(void *context, struct page_reply *reply)
 static bool admit(struct request *request, bool charged)
 {
     struct error err;
-    if (charged && !budget_charge(request->session, PAGE_STATUS_COUNT, request->method->name)) {
+    if (charged && !budget_charge(request, log2(PAGE_STATUS_COUNT))) {
         request_reply(request, outcome_bare(PAGE_OVER_BUDGET));
         return false;
     }

@@ -27,6 +27,10 @@ struct call {
     struct client *client; /* NULL once it has gone */
     struct exchange *exchange;
     json_t *request;
+    unsigned holds;
+    const char *withheld; /* the failure that replaces the answer */
+    const char *held_key; /* NULL until it has an answer to keep back */
+    json_t *held_body;
     LIST_ENTRY(call) link;
 };
 
@@ -154,7 +158,7 @@ static void leave_exchange(struct exchange *exchange, struct client *client)
     free(exchange);
 }
 
-static void answer(struct call *call, const char *key, json_t *body)
+static void send_answer(struct call *call, const char *key, json_t *body)
 {
     struct client *client = call->client;
     json_t *id = json_object_get(call->request, "id");
@@ -177,6 +181,33 @@ static void answer(struct call *call, const char *key, json_t *body)
     json_decref(call->shown.params);
     json_decref(call->request);
     free(call);
+}
+
+static void answer(struct call *call, const char *key, json_t *body)
+{
+    if (call->holds > 0) {
+        call->held_key = key;
+        call->held_body = body;
+        call->shown.abandoned = NULL;
+    } else if (call->withheld) {
+        json_decref(body);
+        send_answer(call, "error", error_body(RPC_FAILED, call->withheld));
+    } else {
+        send_answer(call, key, body);
+    }
+}
+
+void rpc_hold(struct rpc_call *call)
+{
+    ((struct call *)call)->holds++;
+}
+
+void rpc_release(struct rpc_call *shown, const char *failure)
+{
+    struct call *call = (struct call *)shown;
+    call->withheld = failure ? failure : call->withheld;
+    if (--call->holds == 0 && call->held_key)
+        answer(call, call->held_key, call->held_body);
 }
 
 void rpc_reply(struct rpc_call *call, json_t *result)

@@ -46,6 +46,11 @@ void rpc_keep_spare(struct rpc_server *server);
 /* Gives answers a moment to leave. Calls still outstanding stay valid. Accepts NULL. */
 void rpc_server_free(struct rpc_server *server);
 
+/* Keeps the call's answer back until each hold is released. The call stays valid until then. A
+ * release with a `failure`, which must outlast the call, has that sent in place of the answer. */
+void rpc_hold(struct rpc_call *call);
+void rpc_release(struct rpc_call *call, const char *failure);
+
 /* Each frees the call. `result` is released. */
 void rpc_reply(struct rpc_call *call, json_t *result);
 void rpc_fail(struct rpc_call *call, enum rpc_code code, const char *message);

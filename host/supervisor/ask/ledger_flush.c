@@ -1,0 +1,112 @@
+#include "host/supervisor/ask/ledger_flush.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+#include "base/alloc.h"
+#include "host/broker/ledger.h"
+
+#define STACK_SIZE (128 * KIB)
+
+/* It exists from a debit until none is left to flush. */
+struct ledger_flush {
+    struct tree *tree;
+    struct buffer served, next; /* the calls that this flush releases, and those that came later */
+    int done;                   /* an eventfd, or -1 if there is no thread */
+    struct watch *watch;
+    pthread_t thread;
+    int result; /* this and `failure` are the thread's until it is joined */
+    struct error failure;
+};
+
+static void *flush_ledger(void *context)
+{
+    struct ledger_flush *flush = context;
+    flush->result =
+        ledger_sync(&(struct ledger){.path = flush->tree->ledger_path}, &flush->failure);
+    if (flush->done >= 0)
+        eventfd_write(flush->done, 1);
+    return NULL;
+}
+
+static bool start_thread(struct ledger_flush *flush)
+{
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    flush->done = eventfd(0, EFD_CLOEXEC);
+    if (flush->done >= 0 && (pthread_attr_setsigmask_np(&attributes, &all) ||
+                             pthread_create(&flush->thread, &attributes, flush_ledger, flush)))
+        fd_close(&flush->done);
+    pthread_attr_destroy(&attributes);
+    return flush->done >= 0;
+}
+
+static void release_calls(struct ledger_flush *flush)
+{
+    if (flush->result)
+        tree_log(flush->tree, "%s", flush->failure.text);
+    struct rpc_call **calls = (struct rpc_call **)flush->served.data;
+    for (size_t i = 0; i < flush->served.length / sizeof(struct rpc_call *); i++)
+        rpc_release(calls[i], flush->result ? "unavailable" : NULL);
+    buffer_free(&flush->served);
+}
+
+static void on_flushed(void *context, uint32_t events);
+
+/* At a limit on tasks or descriptors, the loop waits for the disk itself. */
+static void proceed(struct ledger_flush *flush)
+{
+    flush->served = flush->next;
+    flush->next = (struct buffer){0};
+    if (flush->served.length > 0 && start_thread(flush)) {
+        flush->watch = watch_new(flush->tree->loop, flush->done, EPOLLIN, on_flushed, flush);
+        return;
+    }
+    if (flush->served.length > 0) {
+        flush_ledger(flush);
+        release_calls(flush);
+    }
+    flush->tree->ledger_flush = NULL;
+    free(flush);
+}
+
+static void on_flushed(void *context, UNUSED uint32_t events)
+{
+    struct ledger_flush *flush = context;
+    pthread_join(flush->thread, NULL);
+    watch_free(flush->watch);
+    fd_close(&flush->done);
+    release_calls(flush);
+    proceed(flush);
+}
+
+void ledger_flush_before_answer(const struct request *request)
+{
+    struct tree *tree = request->session->tree;
+    if (!request->call)
+        return;
+    bool is_under_way = tree->ledger_flush;
+    if (!is_under_way) {
+        tree->ledger_flush = NEW(struct ledger_flush);
+        tree->ledger_flush->tree = tree;
+    }
+    rpc_hold(request->call);
+    buffer_append(&tree->ledger_flush->next, &request->call, sizeof(struct rpc_call *));
+    if (!is_under_way)
+        proceed(tree->ledger_flush);
+}
+
+bool ledger_flush_is_pending(const struct tree *tree)
+{
+    return tree->ledger_flush;
+}
+
+void ledger_flush_finish(struct tree *tree)
+{
+    while (tree->ledger_flush)
+        on_flushed(tree->ledger_flush, 0);
+}

@@ -1,0 +1,14 @@
+/* Gets a tree's debits onto the disk without blocking the loop. One flush, on a thread of its own,
+ * serves every debit made before it began. The work that was paid for goes on meanwhile, and only
+ * its answer waits. */
+#pragma once
+
+#include "host/supervisor/rpc/request.h"
+
+/* Holds the request's answer until the ledger, as it is now, is on the disk. If that fails, the
+ * caller gets an error in its place. */
+void ledger_flush_before_answer(const struct request *request);
+/* Whether a debit may not be on the disk yet. */
+bool ledger_flush_is_pending(const struct tree *tree);
+/* Blocks until no answer is held. */
+void ledger_flush_finish(struct tree *tree);

@@ -1,0 +1,59 @@
+"""An answer leaves only once its debit is on the disk, and the tree does not wait for that."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from harness import RpcError, scaled, wait_until
+from harness.scripted_page import ScriptedPage
+from harness.standin import PAGE_PORT, StandIn
+
+STARS = {"type": "int", "min": 1, "max": 5}
+
+
+@pytest.fixture
+def session():
+    with StandIn() as carrel:
+        carrel.listen(PAGE_PORT, ScriptedPage({".review": "4 out of 5 stars"}))
+        session = carrel.start()
+        assert stars(session) == 4  # The first debit makes the file.
+        yield session
+
+
+def stars(session):
+    return session.ask(STARS, "How many stars?", selector=".review")["value"]
+
+
+@contextmanager
+def flushes(session, fault, log):
+    """Until it ends, each fdatasync of the supervisor's has that fault."""
+    with subprocess.Popen(["strace", "-f", "-p", str(session.inspect()["pid"]), "-o", log, "-e",
+                           "trace=fdatasync", "-e", f"inject=fdatasync:{fault}"],
+                          stderr=subprocess.PIPE) as strace:
+        assert b"attached" in strace.stderr.readline()
+        try:
+            yield
+        finally:
+            strace.kill()
+
+
+def test_a_slow_disk_holds_back_answers_and_nothing_else(session, tmp_path):
+    forks = session.fork(4)
+    one = session.inspect()["budget"]["spent"]
+    with ThreadPoolExecutor(len(forks)) as pool:
+        with flushes(session, f"delay_enter={scaled(60):.0f}s", tmp_path / "log"):
+            asked = [pool.submit(stars, fork) for fork in forks]
+            wait_until(lambda: all('"answer"' in fork.command("audit", "--json").text
+                                   for fork in forks), "each question has been to the model")
+            assert session.inspect()["budget"]["spent"] == pytest.approx(5 * one)
+            assert not any(each.done() for each in asked)
+        assert [each.result() for each in asked] == [4] * len(forks)
+
+
+def test_an_answer_whose_debit_cannot_be_flushed_is_not_given(session, tmp_path):
+    with flushes(session, "error=EIO", tmp_path / "log"), session.agent() as planner:
+        with pytest.raises(RpcError, match="unavailable"):
+            planner.call("ask", schema=STARS, question="How many stars?", selector=".review")
+    assert "cannot flush: Input/output error" in session.command("logs").text
+    assert stars(session) == 4
