@@ -49,22 +49,23 @@ class Carrel:
             process.start()
             return process.finish()
 
-    def new_session(self, meter: Meter, *arguments: Word) -> tuple[str, Reading]:
-        """The id is printed once the guest has answered that it has a new seed and the time."""
+    def new_sessions(self, meter: Meter, *arguments: Word) -> tuple[list[str], Reading]:
+        """The ids are printed once each guest has answered that it has a new seed and the time."""
         with self.process(*arguments) as process:
             start = meter()
             process.start()
-            session = process.read_line()
+            sessions = [process.read_line()]
             reading = since(start, meter)
-            self.sessions.append(session)
-            process.finish()
-        return session, reading
+            sessions += process.finish().split()
+        self.sessions += sessions
+        return sessions, reading
 
     def start(self, *options: Word, meter: Meter = clock) -> tuple[str, Reading]:
-        return self.new_session(meter, "run", "--detach", *LIFETIME, *options)
+        (session,), reading = self.new_sessions(meter, "run", "--detach", *LIFETIME, *options)
+        return session, reading
 
-    def fork(self, parent: str, meter: Meter = clock) -> tuple[str, Reading]:
-        return self.new_session(meter, "fork", parent)
+    def forks(self, parent: str, count: int, meter: Meter = clock) -> tuple[list[str], Reading]:
+        return self.new_sessions(meter, "fork", parent, "--count", str(count))
 
     def stop(self, *sessions: str) -> None:
         self.sessions = [session for session in self.sessions if session not in sessions]

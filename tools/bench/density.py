@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from support.common import Failure
 
-from . import host
+from .cgroup import Cgroup, cgroup
+from .meters import Reading
 from .process import PATIENCE_SECONDS
 from .rig import SETTLE_SECONDS, Rig
 
@@ -13,39 +14,46 @@ REST_SECONDS = 3  # A guest reports its free pages two seconds after it has free
 SESSIONS = 200
 
 
-def record_fork_memory(rig: Rig, figure: str, parent: str, use: Callable[[str], object]) -> None:
-    """The fork's own processes, and what the helpers that it shares have grown by. The parent's VMM
-    is left out: forking makes its private pages shared, which would count as a saving."""
-    details = rig.carrel.inspect(parent)
-    before = host.private_by_process(details["pid"])
-    fork, _ = rig.carrel.fork(parent)
-    use(fork)
+def fork_memory(rig: Rig, group: Cgroup, parent: str, count: int,
+                use: Callable[[str], object]) -> Reading:
+    """What the tree grows by for each fork. The parent has started inside `group`."""
     time.sleep(REST_SECONDS)
-    after = host.private_by_process(details["pid"])
-    del after[details["vmm_pid"]]
-    rig.record(figure, {"MiB": sum(max(size - before.get(pid, 0), 0)
-                                   for pid, size in after.items())})
-    rig.carrel.stop(fork)
+    before = group.mebibytes()
+    forks, _ = rig.carrel.forks(parent, count)
+    for fork in forks:
+        use(fork)
+    time.sleep(REST_SECONDS)
+    grown = group.mebibytes() - before
+    rig.carrel.stop(*forks)
+    return {"MiB": grown / count}
 
 
-def record_idle_supervisor(rig: Rig, template: str) -> None:
-    session, _ = rig.carrel.start("--from", template, "--idle-after", "100ms")
+def idle_memory(rig: Rig, group: Cgroup, template: str, count: int) -> Reading:
+    before = group.mebibytes()
+    with group.entered():
+        sessions = [rig.carrel.start("--from", template, "--idle-after", "100ms")[0]
+                    for _session in range(count)]
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while (details := rig.carrel.inspect(session))["state"] != "idle":
+    while any(rig.carrel.inspect(session)["state"] != "idle" for session in sessions):
         if time.monotonic() > deadline:
-            raise Failure("the session did not become idle")
+            raise Failure("a session did not become idle")
         time.sleep(SETTLE_SECONDS)
-    rig.record("idle_supervisor", {"MiB": sum(host.private_by_process(details["pid"]).values())})
-    rig.carrel.stop(session)
+    time.sleep(REST_SECONDS)
+    grown = group.mebibytes() - before
+    rig.carrel.stop(*sessions)
+    return {"MiB": grown / count}
 
 
 def memory(rig: Rig) -> None:
     """The parent stays throughout, so the programs' code is shared, as on any host in use."""
     template = rig.carrel.template().name
-    parent, _ = rig.carrel.start("--from", template)
-    for _round in rig.rounds(5):
-        record_fork_memory(rig, "idle_fork", parent, use=lambda fork: None)
-        record_idle_supervisor(rig, template)
+    count = 2 if rig.quick else 16
+    with cgroup(rig.carrel) as group:
+        with group.entered():
+            parent, _ = rig.carrel.start("--from", template)
+        for _round in rig.rounds(3):
+            rig.record("idle_supervisor", idle_memory(rig, group, template, count))
+            rig.record("idle_fork", fork_memory(rig, group, parent, count, lambda fork: None))
 
 
 def crowd(rig: Rig) -> None:

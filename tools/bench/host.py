@@ -37,8 +37,7 @@ def mebibytes(pid: int, *kinds: str) -> float:
     return sum(int(sizes.get(kind, 0)) for kind in kinds) / 1024
 
 
-def private_by_process(supervisor: int) -> dict[int, float]:
-    """Every process of a fork tree is its supervisor's child."""
-    children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
-    return {pid: mebibytes(pid, "Private_Clean", "Private_Dirty", "Swap")
-            for pid in (supervisor, *map(int, children))}
+def page_faults(pid: int) -> int:
+    """They include those that KVM takes for a guest."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return int(fields[7]) + int(fields[9])

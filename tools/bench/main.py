@@ -13,17 +13,17 @@ from pathlib import Path
 from support.common import BUILD, CHECKOUT, Failure, run_script, say
 from support.lab.emulator import CLOCKS, lab_clock
 
-from . import host, microsandbox, plot, tables
+from . import gitea, host, microsandbox, plot, tables
 from .measure import MEASUREMENTS
-from .results import MEMORY, RATIOS, Results
+from .results import MEMORY, OTHERS, RATIOS, Report
 
 PAGE = CHECKOUT / "docs/performance.md"
 GENERATED = re.compile(r"(?s)(<!-- tools/bench/run --publish writes from here -->\n).*"
                        r"(<!-- to here -->)")
-SLOW_IN_ANY_SIZE = ["run", "stall", "browser_memory", "browser"]
-# The instruction clock does not count what a device does.
-ON_THE_WALL_CLOCK = ["cold_cache", "blk", "net"]
-MEASUREMENT_OF = ({target.name: target.measurement for target in RATIOS + MEMORY}
+SLOW_IN_ANY_SIZE = ["run", "stall", "browser_memory", "browser", "click", "steps"]
+# The instruction clock does not count what a device does, and changes no count or size.
+ON_THE_WALL_CLOCK = ["cold_cache", "blk", "net", "counts", "memory", "browser_memory", "crowd"]
+MEASUREMENT_OF = ({target.name: target.measurement for target in RATIOS + MEMORY + OTHERS}
                   | {name: name for name in MEASUREMENTS})
 IN_LAB = os.environ.get("CARREL_EMULATED") == "1"
 
@@ -40,14 +40,14 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--json", action="store_true", help="print JSON in place of tables")
     add("--clock", choices=CLOCKS, default="wall",
-        help="instructions always emulates, and leaves out the disk and the network")
+        help="instructions always emulates, and leaves out the disk, the network and memory")
     add("--only", action="append", choices=MEASUREMENT_OF, metavar="NAME",
         help="measure only what this needs; may be repeated")
     add("--runs", type=run_count, metavar="N", help="samples of each figure (default: 3 to 20)")
     add("--quick", action="store_true",
         help="only show that it works: one small run, without microsandbox or a browser")
     add("--results", type=Path, metavar="FILE",
-        help="keep the samples here, in place of earlier ones of the same measurements")
+        help="keep the samples here, in place of earlier ones of the same measurements and clock")
     add("--no-measure", action="store_true", help="only report what is in --results")
     add("--plot", type=Path, metavar="FILE", help="write the plot, as SVG")
     add("--publish", action="store_true", help="rewrite docs/performance.md's tables and plot")
@@ -78,12 +78,13 @@ def prepare(names: list[str]) -> None:
             raise Failure("tools/setup failed")
     if "run" in names:
         microsandbox.fetch()
+    if "browser_memory" in names:
+        gitea.fetch()
 
 
-def measure(options: argparse.Namespace, results: Results) -> None:
+def measure(options: argparse.Namespace, report: Report) -> None:
     names = chosen(options)
-    if results.measurements and results.clock() != options.clock:
-        raise Failure(f"{options.results} has samples of --clock {results.clock()}")
+    results = report.clocks[options.clock]
     if not IN_LAB:
         prepare(names)
     elif options.clock != lab_clock():
@@ -95,28 +96,27 @@ def measure(options: argparse.Namespace, results: Results) -> None:
                            str(options.runs or 0), "quick" if options.quick else "full", *names],
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=environment) as lab:
         for line in lab.stdout or []:
-            measured = json.loads(line) | {"host": "an unknown host" if IN_LAB else host.describe(),
-                                           "clock": options.clock}
-            results.measurements[measured.pop("name")] = measured
+            measured = json.loads(line) | {"host": "an unknown host" if IN_LAB else host.describe()}
+            merged = results.measurements | {measured.pop("name"): measured}
+            results.measurements = {name: merged[name] for name in MEASUREMENTS if name in merged}
             if options.results:
-                results.save(options.results)
+                report.save(options.results)
     if lab.returncode != 0:
         raise Failure(f"the measurements stopped with status {lab.returncode}")
 
 
-def publish(results: Results) -> None:
-    if results.any("quick") or results.reasons("failed"):
+def publish(report: Report) -> None:
+    if report.any("quick") or report.reasons("failed"):
         raise Failure("--publish takes neither a quick run nor a failed one")
-    if results.clock() != "wall":
-        raise Failure("--publish takes only samples of --clock wall")
-    body = tables.render(results)
-    if missing := [f"`{name}`" for name in MEASUREMENTS if name not in results.measurements]:
+    body = tables.render(report)
+    if missing := [f"`{name}`" for name in MEASUREMENTS
+                   if not any(name in results.measurements for results in report.used())]:
         body += f"\nNot measured: {', '.join(missing)}.\n"
     page, found = GENERATED.subn(lambda marks: f"{marks[1]}\n{body}\n{marks[2]}", PAGE.read_text())
     if not found:
         raise Failure(f"{PAGE} has lost the comments that mark where its tables go")
     PAGE.write_text(page)
-    PAGE.with_suffix(".svg").write_text(plot.render(results))
+    PAGE.with_suffix(".svg").write_text(plot.render(report))
 
 
 def main() -> int:
@@ -125,19 +125,18 @@ def main() -> int:
         microsandbox.fetch()
         return 0
     merging = options.results and (options.no_measure or options.results.exists())
-    results = Results.load(options.results) if merging else Results()
+    report = Report.load(options.results) if merging else Report({})
     if not options.no_measure:
-        measure(options, results)
-    results.measurements = {name: results.measurements[name] for name in MEASUREMENTS
-                            if name in results.measurements}
-    print(json.dumps(results.document()) if options.json else tables.render(results).rstrip())
+        measure(options, report)
+    print(json.dumps(report.clocks[options.clock].document()) if options.json
+          else tables.render(report).rstrip())
     if options.plot:
-        options.plot.write_text(plot.render(results))
+        options.plot.write_text(plot.render(report))
     if options.publish:
-        publish(results)
-    for name, reason in (results.reasons("unavailable") | results.reasons("failed")).items():
+        publish(report)
+    for name, reason in (report.reasons("unavailable") | report.reasons("failed")).items():
         say(f"no figures for {name}: {reason}")
-    return 1 if results.reasons("failed") else 0
+    return 1 if report.reasons("failed") else 0
 
 
 if __name__ == "__main__":

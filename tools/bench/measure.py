@@ -30,6 +30,8 @@ MEASUREMENTS: dict[str, Callable[[Rig], None]] = {
     "stall": browser.stall,
     "browser_memory": browser.browser_memory,
     "browser": browser.first_view,
+    "click": browser.first_click,
+    "steps": browser.steps,
 }
 
 

@@ -1,14 +1,15 @@
-"""The ratios as an SVG: a bar for each from parity, on a log scale, and a mark at its target."""
+"""The ratios as an SVG: a bar for each from parity, on a log scale, and a mark at its target.
+Where there are two clocks, the wall clock has a thin bar under the other's."""
 
 import math
 from collections.abc import Iterator
 
-from .results import RATIOS, Results, Target
+from .results import RATIOS, Report, Target
 from .tables import number
 
-WIDTH, ROW = 820, 28
-TOP, BOTTOM, LEFT, RIGHT = 84, 52, 180, 130
-MET, MISSED, INK, GRID = "#2a78b8", "#d9730d", "#24292f", "#d8dee4"
+WIDTH, ROW = 900, 28
+TOP, BOTTOM, LEFT, RIGHT = 84, 52, 220, 180
+MET, MISSED, SECOND, INK, GRID = "#2a78b8", "#d9730d", "#8c959f", "#24292f", "#d8dee4"
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -41,37 +42,47 @@ class Axis:
                    "ratio of median times (log scale; left is faster)", 'text-anchor="middle"')
 
 
-def heading(results: Results) -> Iterator[str]:
-    where = "lab figures, on an emulated host" if results.any("emulated") else "on hardware"
-    if results.clock() == "instructions":
-        where += ", by instructions"
+def heading(report: Report) -> Iterator[str]:
+    where = "lab figures, on an emulated host" if report.any("emulated") else "on hardware"
+    if report.clocks["instructions"].measurements:
+        where += ", by instructions where measured"
     yield text(16, 24, f"Carrel against its peers and itself: {where}",
                'font-size="16" font-weight="bold"')
-    for x, width, height, colour, words in ((LEFT, 14, 14, MET, "target met"),
-                                            (LEFT + 120, 14, 14, MISSED, "target missed"),
-                                            (LEFT + 262, 3, 20, INK, "target")):
+    legend = [(LEFT, 14, 14, MET, "target met"), (LEFT + 120, 14, 14, MISSED, "target missed"),
+              (LEFT + 262, 3, 20, INK, "target"), (LEFT + 340, 14, 5, SECOND, "wall clock")]
+    for x, width, height, colour, words in legend[:2 + len(report.used())]:
         yield box(x, 58, width, height, colour) + text(x + width + 6, 58, words)
 
 
-def row(axis: Axis, y: float, target: Target, value: float) -> Iterator[str]:
+def bar(axis: Axis, y: float, value: float, height: int, colour: str) -> str:
     start, end = sorted((axis.x(1), axis.x(value)))
-    met = value <= target.most
+    return box(start, y, max(end - start, 1), height, colour)
+
+
+def row(axis: Axis, y: float, target: Target, values: list[float]) -> Iterator[str]:
+    most = target.most or 1
+    met = values[0] <= most
     yield text(LEFT - 12, y, target.name, 'text-anchor="end"')
-    yield box(start, y, max(end - start, 1), 14, MET if met else MISSED)
-    yield box(axis.x(target.most) - 1.5, y, 3, 20, INK)
-    yield text(WIDTH - RIGHT + 56, y, number(value), 'text-anchor="end" font-weight="bold"')
-    yield text(WIDTH - RIGHT + 62, y, f"{'≤' if met else '&gt;'} {target.most:g}")
+    yield bar(axis, y - 3 * (len(values) - 1), values[0], 12, MET if met else MISSED)
+    for value in values[1:]:
+        yield bar(axis, y + 7, value, 5, SECOND)
+        yield text(WIDTH - 12, y, number(value), f'text-anchor="end" fill="{SECOND}"')
+    yield box(axis.x(most) - 1.5, y, 3, 22, INK)
+    yield text(WIDTH - RIGHT + 56, y, number(values[0]), 'text-anchor="end" font-weight="bold"')
+    yield text(WIDTH - RIGHT + 62, y, f"{'≤' if met else '&gt;'} {most:g}")
 
 
-def render(results: Results) -> str:
-    measured = [(target, value) for target in RATIOS if (value := results.value(target))]
-    axis = Axis([1, *(value for _, value in measured), *(target.most for target, _ in measured)])
+def render(report: Report) -> str:
+    measured = [(target, values) for target in RATIOS
+                if (values := list(report.values(target).values()))]
+    axis = Axis([1, *(value for target, values in measured
+                      for value in (*values, target.most or 1))])
     height = TOP + ROW * len(measured) + BOTTOM
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
              f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="13" '
              f'fill="{INK}">',
-             box(0, height / 2, WIDTH, height, "white"), *heading(results),
+             box(0, height / 2, WIDTH, height, "white"), *heading(report),
              *axis.draw(ROW * len(measured))]
-    for place, (target, value) in enumerate(measured):
-        parts += row(axis, TOP + ROW * (place + 0.5), target, value)
+    for place, (target, values) in enumerate(measured):
+        parts += row(axis, TOP + ROW * (place + 0.5), target, values)
     return "\n".join([*parts, "</svg>\n"])

@@ -41,6 +41,10 @@ class Rig:
     def site(self) -> Site:
         return Site(self.folder)
 
+    @cached_property
+    def tls_site(self) -> Site:
+        return Site(self.folder, tls=True)
+
     def rounds(self, usual: int) -> range:
         return range(self.runs or usual)
 

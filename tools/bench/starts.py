@@ -1,5 +1,6 @@
 """Boot, run, restore and fork: from a process's start to its guest's first reply."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -22,10 +23,11 @@ def carrel_start(rig: Rig, meter: Meter, *options: Word) -> Reading:
     return reading
 
 
-def carrel_fork(rig: Rig, meter: Meter, parent: str) -> Reading:
-    session, reading = rig.carrel.fork(parent, meter)
-    rig.carrel.stop(session)
-    return reading
+def carrel_fork(rig: Rig, meter: Meter, parent: str, count: int = 1) -> Reading:
+    """The cost of each."""
+    sessions, reading = rig.carrel.forks(parent, count, meter)
+    rig.carrel.stop(*sessions)
+    return {unit: value / count for unit, value in reading.items()}
 
 
 def qemu_boot(rig: Rig, meter: Meter) -> Reading:
@@ -56,14 +58,24 @@ def to_line(make: Callable[[], Process], line: str, meter: Meter) -> Reading:
         return reading
 
 
-def to_exit(make: Callable[[], Process]) -> Reading:
+def to_exit(make: Callable[[], Process], from_output: bool = False) -> Reading:
     with make() as process:
         process.close_input()
         start = clock()
         process.start()
         process.expect(WORD)
+        start = clock() if from_output else start
         process.finish()
         return since(start, clock)
+
+
+def credential_spec(rig: Rig) -> Path:
+    """Nothing connects to its host."""
+    secret, spec = rig.folder / "secret", rig.folder / "credential.json"
+    secret.write_text("a-secret-for-the-benchmark\n")
+    spec.write_text(json.dumps({"egress": [{"host": "api.test"}], "credentials": [
+        {"name": "TOKEN", "host": "api.test", "file": str(secret), "header": "Authorization"}]}))
+    return spec
 
 
 def cold(side: Side, *files: Path) -> Reading:
@@ -109,13 +121,18 @@ def run(rig: Rig) -> None:
 
 
 def restore(rig: Rig) -> None:
-    echo = partial(rig.carrel.process, "run", "--from", rig.carrel.template().name, "--", "echo",
-                   WORD)
+    template = ["--from", rig.carrel.template().name]
+    echo = partial(rig.carrel.process, "run", *template, "--", "echo", WORD)
     large = rig.carrel.template("4G")
+    parent, _ = rig.carrel.start(*template)
     rig.take_turns(restore_sides(rig, clock) | fork_side(rig, clock) | {
+        "fork_16.carrel": partial(carrel_fork, rig, clock, parent, 2 if rig.quick else 16),
         "restore_4g.carrel": partial(carrel_start, rig, clock, "--from", large.name),
+        "restore_credential.carrel": partial(carrel_start, rig, clock, *template, "--spec",
+                                             credential_spec(rig)),
         "restore_echo.carrel": partial(to_line, echo, WORD, clock),
         "restore_echo.qemu": partial(qemu_restore, rig, clock, "echo", WORD),
+        "exit.carrel": partial(to_exit, echo, from_output=True),
     }, runs=15)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .results import MEMORY, RATIOS, Results, Target
+from .results import MEMORY, OTHERS, RATIOS, Report, Results, Target
 
 COUNTS = ["system_calls", "vm_exits", "guest_page_faults", "host_page_faults"]
 
@@ -17,38 +17,53 @@ def table(heading: list[str], rows: list[list[str]]) -> str:
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
-def target_rows(results: Results, targets: list[Target]) -> list[list[str]]:
-    return [[f"`{target.name}`", target.what, number(value), f"≤ {target.most:g}",
-             "yes" if value <= target.most else "**no**"]
-            for target in targets if (value := results.value(target)) is not None]
+def target_table(report: Report, heading: str, targets: list[Target]) -> str:
+    rows = []
+    for target in targets:
+        if not (values := report.values(target)):
+            continue
+        verdict = ["", ""] if target.most is None else [
+            f"≤ {target.most:g}", "yes" if next(iter(values.values())) <= target.most else "**no**"]
+        rows.append([f"`{target.name}`", target.what,
+                     *(number(values[each.clock]) if each.clock in values else ""
+                       for each in report.used()), *verdict])
+    return table([heading, "what", *(each.clock for each in report.used()), "target", "met"], rows)
 
 
-def count_rows(results: Results) -> list[list[str]]:
+def time_table(report: Report) -> str:
+    columns = [results.summaries("ms") for results in report.used()]
+    return table(["ms: p50 / p99 (runs)", *(results.clock for results in report.used())],
+                 [[f"`{figure}`", *(f"{number(each.p50)} / {number(each.p99)} ({each.runs})"
+                                    if (each := column.get(figure)) else "" for column in columns)]
+                  for figure in dict.fromkeys(name for each in columns[::-1] for name in each)])
+
+
+def count_table(results: Results) -> str:
     columns = [results.summaries(unit) for unit in COUNTS]
-    return [[f"`{figure}`", *(f"{column[figure].p50:,.0f}" for column in columns)]
-            for figure in columns[0]]
+    return table(["to first reply", "system calls", "VM exits", "guest page faults",
+                  "host page faults"],
+                 [[f"`{figure}`", *(f"{column[figure].p50:,.0f}" for column in columns)]
+                  for figure in columns[0]])
 
 
-def paragraphs(results: Results) -> Iterator[str]:
-    for hardware in results.hardware():
+def paragraphs(report: Report) -> Iterator[str]:
+    for hardware in sorted({each for results in report.used() for each in results.hardware()}):
         yield f"Measured on {hardware}."
-    if results.any("emulated"):
+    if report.any("emulated"):
         yield "These are lab figures. Emulation distorts time, so compare only within a ratio."
-    if results.clock() == "instructions":
-        yield "A millisecond is a million instructions, or a real one in which the host is idle."
-    if results.any("quick"):
+    if report.clocks["instructions"].measurements:
+        yield ("By instructions, a millisecond is a million of them, or a real one in which the "
+               "host is idle. Where both clocks are given, the target is for that one.")
+    if report.any("quick"):
         yield "This was a quick run, with small loads. Its figures mean nothing."
-    yield table(["ratio", "what", "measured", "target", "met"], target_rows(results, RATIOS))
-    yield table(["memory", "what", "private MiB", "target", "met"], target_rows(results, MEMORY))
-    yield table(["time", "p50 ms", "p99 ms", "runs"],
-                [[f"`{figure}`", number(summary.p50), number(summary.p99), str(summary.runs)]
-                 for figure, summary in results.summaries("ms").items()])
-    yield table(["to first reply", "system calls", "VM exits", "guest page faults",
-                 "host page faults"], count_rows(results))
+    yield target_table(report, "ratio", RATIOS)
+    yield target_table(report, "figure", MEMORY + OTHERS)
+    yield time_table(report)
+    yield count_table(report.clocks["wall"])
     for kind in ("unavailable", "failed"):
-        for name, reason in results.reasons(kind).items():
+        for name, reason in report.reasons(kind).items():
             yield f"No figures for `{name}` ({kind}): {reason}"
 
 
-def render(results: Results) -> str:
-    return "\n\n".join(filter(None, paragraphs(results))) + "\n"
+def render(report: Report) -> str:
+    return "\n\n".join(filter(None, paragraphs(report))) + "\n"

@@ -48,7 +48,7 @@ def net(rig: Rig) -> None:
     def download(run: Callable[..., str], address: str) -> Reading:
         return timed(run, ["curl", "-sSf", "-o", "/dev/null", "-w", r"%{size_download}\n",
                            "--resolve", f"{web.HOST}:{rig.site.port}:{address}",
-                           f"{rig.site.origin}/zeros/{size}"], f"{size * MIB}\n")
+                           f"{rig.site.origin()}/zeros/{size}"], f"{size * MIB}\n")
 
     session, _ = rig.carrel.start(*base(), "--spec", rig.site.spec)
     with rig.qemu.booted() as guest:
