@@ -47,6 +47,7 @@ def offered(carrel, words, status=0):
     ("run --image m", ["mine"]),
     ("run --name ", []),
     ("run --on-exit ", ["destroy", "suspend"]),
+    ("run --cpu-baseline x86-64-v3", ["x86-64-v3"]),
     ("fork --count 2 ", ["shop"]),
     ("exec -itu root ", ["shop"]),
     ("image rm m", ["mine"]),

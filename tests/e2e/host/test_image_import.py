@@ -231,11 +231,21 @@ def test_extended_attributes_are_kept_but_for_the_overlays_and_the_oversized(car
     assert (image.attributes("folder"), image.attributes("plain")) == ({"trusted.new": b""}, {})
 
 
-def test_a_root_directorys_extended_attributes_are_kept(carrel, tmp_path):
-    shutil.copy("/bin/true", tmp_path)
-    os.setxattr(tmp_path / "true", "user.origin", b"here")
-    carrel("image", "import", "app", tmp_path)
-    assert Image(carrel, "app").attributes("true") == {"user.origin": b"here"}
+@pytest.mark.parametrize("packer", [None, "umoci", "tar"])
+def test_extended_attributes_come_from_a_root_directory_and_from_real_tools(carrel, tmp_path,
+                                                                            packer):
+    root = source = tmp_path / "root"
+    root.mkdir()
+    shutil.copy("/bin/true", root)
+    os.setxattr(root / "true", "user.origin", value := bytes(range(256)))
+    if packer == "tar":
+        tool("tar", "--xattrs", "-cf", source := tmp_path / "root.tar", "-C", root, ".")
+    elif packer:
+        tool("umoci", "init", "--layout", source := tmp_path / "oci")
+        tool("umoci", "new", "--image", f"{source}:v1")
+        tool("umoci", "insert", "--rootless", "--image", f"{source}:v1", root, "/")
+    carrel("image", "import", "app", source)
+    assert Image(carrel, "app").attributes("true") == {"user.origin": value}
 
 
 @pytest.mark.parametrize("nested", [False, True])

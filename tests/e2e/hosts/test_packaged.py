@@ -163,7 +163,8 @@ def test_a_root_with_no_debian_source_packs_assets_that_run_with_no_apt(bundle, 
 
 
 def test_a_newer_system_with_no_debian_source_sets_up_a_clone(bundle, folder, mirror):
-    """Debian 13 stands for Ubuntu, with its newer compiler, Python, apt and erofs-utils."""
+    """Debian 13 stands for Ubuntu, with its newer compiler, Python, apt and erofs-utils. At the
+    end it has no apt either."""
     root = folder / "newer"
     packages = " ".join(cache.significant_lines(CHECKOUT / "tools/support/packages")).split()
     output_of("mmdebstrap", "--quiet", "--variant=apt", f"--include=catatonit,{','.join(packages)}",
@@ -177,7 +178,14 @@ def test_a_newer_system_with_no_debian_source_sets_up_a_clone(bundle, folder, mi
         clone/tools/setup --quick
         ninja -C clone/build tools/package/man1
         meson install -C clone/build --no-rebuild --quiet --destdir "$PWD/staged"
+        clone/build/carrel assets pack pack.tar
         """, CARREL_DEBIAN_MIRROR=f"{mirror.url}/debian")
+    (root / "usr/bin/apt-get").unlink()
+    assert "carrel assets install" in run_here(root, """
+        rm -r .cache clone/build/assets
+        clone/tools/setup --quick && exit 1
+        clone/build/carrel assets install pack.tar
+        clone/tools/setup --quick""")
     said = run_in_lab(bundle, root, "CARREL_ASSETS=$PWD/clone/build/assets python3 - "
                       "staged/usr/local", input=FIRST_SESSION)
     assert '{"status":"ok","value":4}' in said
