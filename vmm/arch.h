@@ -1,5 +1,5 @@
 /* All that the VMM asks of a processor architecture. The files in vmm/ reach one only through this
- * header, and its folder (vmm/x86/) defines everything that is declared here.
+ * header, and its folder (vmm/x86/ or vmm/arm64/) defines everything that is declared here.
  *
  * To boot:     arch_machine_new(), arch_load_kernel(), kvm_vm_create(), arch_boot().
  * To restore:  arch_machine_new(), arch_decode(), arch_accept(), kvm_vm_create(), arch_restore().
@@ -37,6 +37,8 @@ extern const uint64_t arch_vmgenid_address;
 
 /* Making a VM: kvm_vm_create() uses these. */
 
+/* For KVM_CREATE_VM. */
+extern const unsigned long arch_vm_type;
 /* How much of a vCPU's descriptor to map, for struct kvm_run and the data of its exits. */
 extern const size_t arch_run_size;
 /* The VM has its memory, and no vCPU yet. */

@@ -57,7 +57,7 @@ int kvm_vm_create(struct kvm_vm *vm, int kvm, const struct guest_memory *memory,
     if (kvm_vm_check_cpus(cpus, err))
         return -1;
     do
-        vm->fd = ioctl(kvm, KVM_CREATE_VM, 0);
+        vm->fd = ioctl(kvm, KVM_CREATE_VM, arch_vm_type);
     while (vm->fd < 0 && errno == EINTR);
     if (vm->fd < 0)
         return error_errno(err, "cannot make a KVM virtual machine");

@@ -18,6 +18,8 @@ targets = {
   'state': [devices, []],
   'snapshot': [snapshot, []],
   'import': [snapshot, []],
+  'arm64_board': [arm64_portable, []],
+  'arm64_loader': [arm64_portable, []],
   'guest': [supervisor, ['session_fail', 'modules_run', 'idle_note_activity', 'idle_interrupt']],
   'page': [supervisor, ['session_connect', 'session_log', 'network_counters']],
   'vmm': [supervisor, helper + ['channel_send', 'session_accept', 'session_fail', 'integrity_require',

@@ -210,6 +210,18 @@ def loader():
     return [header + code + pack("II6Q", 4, 4, 176, 0, 0, 4, 4, 0) + bytes(16), bytes(bzimage)]
 
 
+def arm64_loader():
+    def image(code, pe_offset):
+        return code.ljust(8, b"\0") + pack("3Q24x4sI", 0, 8192, 0xa, b"ARM\x64", pe_offset)
+
+    pe = b"PE\0\0" + pack("HH12xHH", 0xaa64, 1, 0, 0) + pack("16xII16x", 16, 128)
+    return [image(b"", 0) + bytes(16), image(b"MZ", 64) + pe + bytes(16)]
+
+
+def arm64_board():
+    return [bytes(section) + b"\1\x18\0" + counted(b"\2") for section in range(3)] + [bytes(11)]
+
+
 def guest():
     def message(kind, job, data):
         return bytes([15 + 16 * job, kind]) + counted(data)
@@ -523,7 +535,7 @@ SEEDS = {"import": imports} | {make.__name__: make for make in [
     virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
     guest, page, vmm, reports, answerer, gateway, lease, encrypted, listing, refusal, assets,
     browser, archive, rpc, cdp, audit, reply, builtin, endpoint, secret, spec, vocabulary, frames,
-    hello, scrubber, override, exchange]}
+    hello, scrubber, override, exchange, arm64_board, arm64_loader]}
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():

@@ -1,6 +1,7 @@
+x86_tests = files('test_acpi.c', 'test_board.c', 'test_boot.c', 'test_cpuid.c', 'test_irqchip.c',
+  'test_loader.c')
 suites += {'vmm': {
-  'sources': files('test_acpi.c', 'test_board.c', 'test_boot.c', 'test_cpuid.c', 'test_filter.c',
-    'test_irqchip.c', 'test_loader.c'),
+  'sources': files('test_filter.c') + (is_arm64 ? [] : x86_tests),
   'dependencies': [kvm],
 }}
 

@@ -50,8 +50,10 @@ def compiler() -> list[str]:
         return ["gcc"]
     # Debian's cross compiler may have a C library of its own, which gets no security updates.
     root = system_root()
+    own_headers = run(f"{CROSS_PREFIX}gcc", "-print-file-name=include").strip()
     return [f"{CROSS_PREFIX}gcc", f"--sysroot={root}", f"-B{root}/usr/lib/{TRIPLET}",
-            f"-L{root}/usr/lib/{TRIPLET}", f"-isystem{root}/usr/include/{TRIPLET}"]
+            f"-L{root}/usr/lib/{TRIPLET}", "-nostdinc", f"-isystem{own_headers}",
+            f"-isystem{root}/usr/include/{TRIPLET}", f"-isystem{root}/usr/include"]
 
 
 def meson_options() -> list[str]:

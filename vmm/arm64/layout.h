@@ -19,5 +19,5 @@
 #define LAYOUT_USABLE (LAYOUT_RAM + 64 * KIB)
 #define LAYOUT_DEVICE_TREE LAYOUT_USABLE
 #define LAYOUT_DEVICE_TREE_SIZE (16 * KIB)
-#define LAYOUT_KERNEL (LAYOUT_RAM + 2 * MIB) /* an Image's offset counts from a multiple of 2 MiB \
-                                              */
+/* An Image's offset counts from a multiple of 2 MiB. */
+#define LAYOUT_KERNEL (LAYOUT_RAM + 2 * MIB)

@@ -9,6 +9,7 @@
 _Static_assert(BUS_MMIO_BASE >= LAYOUT_HOLE, "RAM must not cover the devices");
 
 const uint64_t arch_vmgenid_address = LAYOUT_VMGENID;
+const unsigned long arch_vm_type = 0;
 
 struct arch_host *arch_host_read(int kvm, struct error *err)
 {
