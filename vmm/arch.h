@@ -1,13 +1,15 @@
 /* All that the VMM asks of a processor architecture. The files in vmm/ reach one only through this
  * header, and its folder (vmm/x86/ or vmm/arm64/) defines everything that is declared here.
  *
- * To boot:     arch_machine_new(), arch_load_kernel(), kvm_vm_create(), arch_boot().
+ * To boot:     arch_machine_new(), arch_set_baseline(), arch_load_kernel(), kvm_vm_create(),
+ *              arch_boot().
  * To restore:  arch_machine_new(), arch_decode(), arch_accept(), kvm_vm_create(), arch_restore().
  * To save:     stop the vCPUs, arch_save(). */
 #pragma once
 
 #include <linux/kvm.h>
 
+#include "base/buffer.h"
 #include "base/confine.h"
 #include "devices/bus.h"
 #include "vmm/messages.h"
@@ -47,6 +49,9 @@ int arch_set_up_vcpu(const struct arch_machine *arch, int vcpu, uint32_t index, 
 
 /* Booting. */
 
+/* Offers the guest only the features of that level. Fails if this host lacks any, or the level is
+ * another architecture's. It goes before kvm_vm_create(). */
+int arch_set_baseline(struct arch_machine *arch, enum vmm_baseline baseline, struct error *err);
 /* Copies both files, which are hostile, into memory that is still zeros. */
 int arch_load_kernel(struct arch_machine *arch, const struct guest_memory *memory, int kernel,
                      int initramfs, struct error *err);
@@ -75,6 +80,9 @@ bool arch_serve_exit(const struct kvm_vm *vm, struct kvm_run *run, struct bus *b
                      const struct guest_memory *memory, struct arch_exit *result);
 /* What a fatal exit that only this architecture has means. NULL for any other. */
 const char *arch_describe_exit(const struct kvm_run *run);
+/* Appends the registers that say where a vCPU was at a fatal exit. It leaves out the general ones,
+ * which may hold the guest's secrets. */
+void arch_describe_registers(int vcpu, struct buffer *text);
 /* Whether the guest has yet to start this vCPU. KVM_RUN fails with EAGAIN when such a one wakes. */
 bool arch_vcpu_awaits_start(int vcpu);
 /* Whether a stopped vCPU would never run again by itself, as after a halt or a power-off. */

@@ -3,6 +3,9 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+/* With a first vCPU: the APIC's access page, and on old processors a page table. */
+#define KVM_OWN_MAPPINGS 2
+
 int kvm_vm_check_cpus(uint32_t cpus, struct error *err)
 {
     if (cpus < 1 || cpus > VMM_MAX_CPUS)
@@ -24,9 +27,33 @@ static int add_memory(const struct kvm_vm *vm, const struct guest_memory *memory
     return 0;
 }
 
+/* Where the kernel will put the next mappings of that size. A failure leaves MAP_FAILED. */
+static void foresee_mappings(void *places[KVM_OWN_MAPPINGS], size_t size)
+{
+    for (size_t i = 0; i < KVM_OWN_MAPPINGS; i++)
+        places[i] = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = 0; i < KVM_OWN_MAPPINGS; i++)
+        munmap(places[i], size);
+}
+
+/* KVM does not say where it maps, and this process cannot read its own map. The advice fails where
+ * nothing was mapped. */
+int kvm_vm_ioctl_that_maps(const struct kvm_vm *vm, unsigned long request, unsigned long argument,
+                           size_t pages)
+{
+    void *places[KVM_OWN_MAPPINGS];
+    size_t size = pages * (size_t)getpagesize();
+    foresee_mappings(places, size);
+    int result = ioctl(vm->fd, request, argument);
+    for (size_t i = 0; result >= 0 && i < KVM_OWN_MAPPINGS; i++)
+        madvise(places[i], size, MADV_DONTFORK);
+    return result;
+}
+
 static int add_vcpu(struct kvm_vm *vm, struct error *err)
 {
-    AUTO_CLOSE int fd = ioctl(vm->fd, KVM_CREATE_VCPU, (unsigned long)vm->cpus);
+    AUTO_CLOSE int fd = vm->cpus == 0 ? kvm_vm_ioctl_that_maps(vm, KVM_CREATE_VCPU, 0, 1)
+                                      : ioctl(vm->fd, KVM_CREATE_VCPU, (unsigned long)vm->cpus);
     void *run =
         fd < 0 ? MAP_FAILED : mmap(NULL, arch_run_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (run == MAP_FAILED)
@@ -88,7 +115,7 @@ void kvm_vm_connect(const struct kvm_vm *vm, const struct bus *bus)
     }
 }
 
-void kvm_vm_describe_exit(const struct kvm_run *run, struct error *why)
+static void name_exit(const struct kvm_run *run, struct error *why)
 {
     const char *known = arch_describe_exit(run);
     if (known)
@@ -104,4 +131,13 @@ void kvm_vm_describe_exit(const struct kvm_run *run, struct error *why)
                   run->fail_entry.hardware_entry_failure_reason);
     else
         error_set(why, "KVM stopped the guest for an unexpected reason (%u)", run->exit_reason);
+}
+
+void kvm_vm_describe_exit(int vcpu, const struct kvm_run *run, struct error *why)
+{
+    struct error cause;
+    AUTO_BUFFER struct buffer registers = {0};
+    name_exit(run, &cause);
+    arch_describe_registers(vcpu, &registers);
+    error_set(why, "%s (%s)", cause.text, buffer_text(&registers));
 }

@@ -23,5 +23,11 @@ void kvm_vm_close(struct kvm_vm *vm);
  * one it only takes longer, so a failure is ignored. Any thread may call it, once. */
 void kvm_vm_connect(const struct kvm_vm *vm, const struct bus *bus);
 
-/* What an exit that no device can serve means. */
-void kvm_vm_describe_exit(const struct kvm_run *run, struct error *why);
+/* An ioctl in which KVM may map pieces of `pages` pages into this process for its own use, as it
+ * does on Intel. It never unmaps them from the child of a fork, so they are kept from one. No other
+ * thread may be mapping memory. */
+int kvm_vm_ioctl_that_maps(const struct kvm_vm *vm, unsigned long request, unsigned long argument,
+                           size_t pages);
+
+/* What an exit that no device can serve means, and where that vCPU was. */
+void kvm_vm_describe_exit(int vcpu, const struct kvm_run *run, struct error *why);

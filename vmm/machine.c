@@ -84,7 +84,8 @@ static int boot(struct machine *machine, int kernel, int initramfs, const struct
                 struct error *err)
 {
     const struct guest_memory *memory = &machine->guest->ram.memory;
-    if (arch_load_kernel(machine->arch, memory, kernel, initramfs, err) ||
+    if (arch_set_baseline(machine->arch, request->baseline, err) ||
+        arch_load_kernel(machine->arch, memory, kernel, initramfs, err) ||
         make_devices(machine, err) || make_vm(machine, err))
         return -1;
     return arch_boot(machine->arch, &machine->vm, memory, machine->bus, request, err);

@@ -23,7 +23,7 @@ static int run_guest(const struct probe *probe, const struct kvm_vm *vm,
                               : error_errno(err, "a test guest did not start");
     const struct kvm_run *run = vm->runs[0];
     if (run->exit_reason != probe->exit_reason) {
-        kvm_vm_describe_exit(run, err);
+        kvm_vm_describe_exit(vm->vcpus[0], run, err);
         return error_wrap(err, "a test guest failed");
     }
     return probe->has_passed(run) ? 0 : error_set(err, "a test guest got the wrong result");

@@ -92,7 +92,7 @@ static int serve_boot(struct server *server, struct message *request, struct err
     struct vmm_boot boot;
     struct machine_links links;
     if (!message_copy(request, &boot, sizeof(boot)) || boot.description >= VMM_DESCRIPTION_COUNT ||
-        boot.baseline != VMM_BASELINE_HOST ||
+        boot.baseline >= VMM_BASELINE_COUNT ||
         !memchr(boot.extra_command_line, '\0', sizeof(boot.extra_command_line)))
         return malformed(request, err);
     if (take_descriptors(server, request, 2, boot.volume_count, &links, err) ||

@@ -94,7 +94,7 @@ static void serve_exit(struct vcpu *vcpu)
     } else if (vcpu->run->exit_reason == KVM_EXIT_MMIO) {
         serve_mmio(all, vcpu->run);
     } else {
-        kvm_vm_describe_exit(vcpu->run, &vcpu->why);
+        kvm_vm_describe_exit(vcpu->fd, vcpu->run, &vcpu->why);
         report_end(vcpu);
     }
 }

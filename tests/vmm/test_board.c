@@ -131,3 +131,25 @@ Test(clocks, no_advance_wraps_them)
     cr_assert_eq(clocks.kvmclock_ns, NS_PER_SECOND * 86400 * 30);
     cr_assert_eq(clocks.tsc, 5 * clocks.kvmclock_ns);
 }
+
+Test(cpu_state, a_deadline_that_has_passed_fires_again_and_another_stays)
+{
+    AUTO_FREE struct board *board = busy_board();
+    board->cpus[0].msrs[0].data = 0;
+    board->cpus[1].msrs[0].data = 9000;
+    board->cpus[1].msrs[board->cpus[1].msr_count++] = (struct kvm_msr_entry){.index = MSR_PAT};
+    for (unsigned i = 0; i < board->cpu_count; i++)
+        cpu_state_rearm_timer(&board->cpus[i], 5000);
+    cr_assert_eq(board->cpus[0].msrs[0].data, 5000);
+    cr_assert_eq(board->cpus[1].msrs[0].data, 9000);
+    cr_assert_eq(board->cpus[1].msrs[1].data, 0);
+}
+
+Test(cpu_state, vector_state_that_only_the_host_had_is_dropped)
+{
+    struct cpu_state cpu = {.xsave = {[512] = 0x07, [513] = 0x02}}; /* AVX, and protection keys */
+    cpu_state_keep_components(&cpu, 0x7);
+    cr_assert(cpu.xsave[512] == 0x7 && cpu.xsave[513] == 0);
+    cpu_state_keep_components(&cpu, 0);
+    cr_assert_eq(cpu.xsave[512], 0x3);
+}

@@ -15,6 +15,14 @@ static const char own_command_line[] =
     /* A guest is one trust domain, and an arm64 kernel cannot be built without these. */
     "mitigations=off ";
 
+int arch_set_baseline(UNUSED struct arch_machine *arch, enum vmm_baseline baseline,
+                      struct error *err)
+{
+    if (baseline != VMM_BASELINE_HOST)
+        return error_set(err, "cpu_baseline names an x86-64 level, and this host is arm64");
+    return 0;
+}
+
 int arch_load_kernel(struct arch_machine *arch, const struct guest_memory *memory, int kernel,
                      int initramfs, struct error *err)
 {
@@ -38,8 +46,6 @@ int arch_boot(const struct arch_machine *arch, const struct kvm_vm *vm,
               const struct guest_memory *memory, const struct bus *bus,
               const struct vmm_boot *request, struct error *err)
 {
-    if (request->baseline != VMM_BASELINE_HOST)
-        return error_set(err, "cpu_baseline names an x86-64 level, and this host is arm64");
     AUTO_BUFFER struct buffer line = {0};
     /* Only the tuned kernel is described by a device tree alone. There are no ACPI tables here. */
     buffer_format(&line, "%s%s%s", command_line_common, own_command_line,

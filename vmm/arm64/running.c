@@ -59,6 +59,26 @@ const char *arch_describe_exit(const struct kvm_run *run)
                : NULL;
 }
 
+void arch_describe_registers(int vcpu, struct buffer *text)
+{
+    static const struct {
+        const char *name;
+        uint64_t id;
+    } shown[] = {
+        {"pc", CORE_REGISTER(pc)},
+        {"pstate", CORE_REGISTER(pstate)},
+        {"sctlr", ARM64_SYS_REG(3, 0, 1, 0, 0)},
+        {"esr", ARM64_SYS_REG(3, 0, 5, 2, 0)},
+        {"far", ARM64_SYS_REG(3, 0, 6, 0, 0)},
+        {"vbar", ARM64_SYS_REG(3, 0, 12, 0, 0)},
+    };
+    for (size_t i = 0; i < COUNT_OF(shown); i++) {
+        uint64_t value = 0;
+        if (cpu_get(vcpu, shown[i].id, &value) == 0)
+            buffer_format(text, "%s%s=%#jx", i ? " " : "", shown[i].name, (uintmax_t)value);
+    }
+}
+
 /* A vCPU waits for its start inside KVM_RUN. */
 bool arch_vcpu_awaits_start(UNUSED int vcpu)
 {

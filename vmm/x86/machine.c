@@ -2,11 +2,15 @@
 #include <sys/ioctl.h>
 
 #include "base/alloc.h"
+#include "vmm/uapi.h"
+#include "vmm/x86/baseline.h"
 #include "vmm/x86/boot.h"
 #include "vmm/x86/layout.h"
 #include "vmm/x86/x86.h"
 
 _Static_assert(BUS_MMIO_BASE >= LAYOUT_HOLE, "RAM must not cover the devices");
+
+#define TSS_PAGES 3
 
 const uint64_t arch_vmgenid_address = LAYOUT_VMGENID;
 const unsigned long arch_vm_type = 0;
@@ -53,7 +57,7 @@ int arch_set_up_vm(const struct kvm_vm *vm, struct error *err)
                                          .args = {KVM_PMU_CAP_DISABLE}};
     ioctl(vm->fd, KVM_ENABLE_CAP, &no_counters);
     struct kvm_enable_cap local_apics = {.cap = KVM_CAP_SPLIT_IRQCHIP};
-    if (ioctl(vm->fd, KVM_SET_TSS_ADDR, LAYOUT_KVM_TSS) ||
+    if (kvm_vm_ioctl_that_maps(vm, KVM_SET_TSS_ADDR, LAYOUT_KVM_TSS, TSS_PAGES) ||
         ioctl(vm->fd, KVM_ENABLE_CAP, &local_apics))
         return error_errno(err, "cannot make the guest's interrupt controllers");
     return 0;
@@ -62,6 +66,11 @@ int arch_set_up_vm(const struct kvm_vm *vm, struct error *err)
 int arch_set_up_vcpu(const struct arch_machine *arch, int vcpu, uint32_t index, struct error *err)
 {
     return cpuid_apply(&arch->cpuid, vcpu, index, arch->cpus, err);
+}
+
+int arch_set_baseline(struct arch_machine *arch, enum vmm_baseline baseline, struct error *err)
+{
+    return baseline_apply(&arch->cpuid, baseline, err);
 }
 
 int arch_load_kernel(struct arch_machine *arch, const struct guest_memory *memory, int kernel,
@@ -78,6 +87,7 @@ int arch_boot(const struct arch_machine *arch, const struct kvm_vm *vm,
 {
     struct boot_plan plan = {.kernel = arch->kernel,
                              .extra_command_line = request->extra_command_line,
+                             .early_console = request->early_console,
                              .description = request->description,
                              .cpus = arch->cpus};
     plan.slots = bus_slots(bus, &plan.slot_count);
@@ -116,6 +126,10 @@ int arch_accept(struct arch_machine *arch, uint64_t advance_ns, struct error *er
     if (cpuid_check(&board->cpuid, &arch->host->cpuid, err))
         return -1;
     clocks_advance(&board->clocks, advance_ns);
+    for (uint32_t i = 0; i < board->cpu_count; i++) {
+        cpu_state_rearm_timer(&board->cpus[i], board->clocks.tsc);
+        cpu_state_keep_components(&board->cpus[i], cpuid_xsave_components(&board->cpuid));
+    }
     arch->cpuid = board->cpuid;
     arch->irqchip = board->irqchip;
     arch->clocks = board->clocks;

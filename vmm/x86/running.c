@@ -6,6 +6,8 @@
 #include "vmm/x86/boot.h"
 #include "vmm/x86/x86.h"
 
+#define RESET_VECTOR 0xfffffff0
+
 /* struct kvm_run, and the page after it, which holds the data of port I/O. */
 const size_t arch_run_size = (KVM_PIO_PAGE_OFFSET + 1) * GUEST_PAGE_SIZE;
 
@@ -52,6 +54,22 @@ bool arch_serve_exit(const struct kvm_vm *vm, struct kvm_run *run, struct bus *b
 const char *arch_describe_exit(const struct kvm_run *run)
 {
     return run->exit_reason == KVM_EXIT_SHUTDOWN ? "the guest had a triple fault" : NULL;
+}
+
+void arch_describe_registers(int vcpu, struct buffer *text)
+{
+    struct kvm_regs regs;
+    struct kvm_sregs sregs;
+    if (ioctl(vcpu, KVM_GET_REGS, &regs) || ioctl(vcpu, KVM_GET_SREGS, &sregs))
+        buffer_format(text, "its registers cannot be read");
+    else if (sregs.cs.base + regs.rip == RESET_VECTOR) /* as KVM leaves them on AMD's processors */
+        buffer_format(text, "this processor loses the registers; --early-console may show more");
+    else
+        buffer_format(text,
+                      "rip=%#llx rsp=%#llx rflags=%#llx cs=%#x cr0=%#llx cr2=%#llx cr3=%#llx "
+                      "cr4=%#llx efer=%#llx idt=%#llx",
+                      regs.rip, regs.rsp, regs.rflags, sregs.cs.selector, sregs.cr0, sregs.cr2,
+                      sregs.cr3, sregs.cr4, sregs.efer, sregs.idt.base);
 }
 
 bool arch_vcpu_awaits_start(int vcpu)

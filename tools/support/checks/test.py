@@ -32,7 +32,7 @@ from .tally import Tally
 # What a full run is made of, longest first. The stages of one piece run in turn: unit and replay
 # share a build folder. A piece runs one lab at most, so there are never more labs than workers.
 PIECES = [["vm-browser"], ["vm-rest"], ["vm-clients"], ["host-rest"], ["vm-machine"],
-          ["host-browser"], ["lint"], ["unit", "replay"], ["arm64-smoke"],
+          ["host-browser"], ["lint"], ["unit", "replay"], ["arm64-smoke"], ["intel"],
           ["threads"], ["vm-released"], ["vm-xsave"]]
 WORKERS = 2
 
