@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from support.common import ARCH, Failure
+from support.common import ARCH, Failure, printable
 from support.progress import progress
 
 from . import container
@@ -38,9 +38,9 @@ def skopeo(*arguments: str | Path, cwd: Path | None = None) -> bytes:
     # A registry chooses some of these words.
     last = (done.stderr.decode(errors="replace").splitlines() or ["skopeo failed"])[-1]
     cause = re.sub(r'^time=.*? msg="(.*)"\s*$', r"\1", last).replace('\\"', "'")
-    shown = "".join(letter if letter.isprintable() else "?" for letter in cause[-400:])
     needs_login = re.search("unauthorized|authentication|denied", cause)
-    raise Failure(shown + ("; `skopeo login` or `docker login` may help" if needs_login else ""))
+    advice = "; `skopeo login` or `docker login` may help" if needs_login else ""
+    raise Failure(printable(cause[-400:]) + advice)
 
 
 class Registry:

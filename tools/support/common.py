@@ -32,6 +32,11 @@ def say(message: str) -> None:
     print(f"{Path(sys.argv[0]).stem}: {message}", file=sys.stderr, flush=True)
 
 
+def printable(text: str) -> str:
+    """Safe for a terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def last_lines(text: str, count: int = 30) -> str:
     return "\n".join(text.splitlines()[-count:])
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import cache
-from .common import ARCH, NATIVE_ARCH, Failure, Word, run
+from .common import ARCH, NATIVE_ARCH, Failure, Word, printable, run
 from .progress import progress
 
 PRIVATE_LISTS_SECONDS = 24 * 3600
@@ -43,7 +43,16 @@ def has_lists(settings: Path | None = None) -> bool:
 
 def cause_of(failure: Failure) -> str:
     lines = str(failure).splitlines()
-    return next((line[3:] for line in lines if line.startswith("E: ")), lines[-1])
+    return printable(next((line[3:] for line in lines if line.startswith("E: ")), lines[-1]))
+
+
+def write_privately(path: Path, text: str) -> None:
+    """The address of a mirror or a proxy may hold a password."""
+    fresh = path.with_suffix(".new")
+    fresh.unlink(missing_ok=True)
+    fresh.touch(0o600)
+    fresh.write_text(text)
+    fresh.replace(path)
 
 
 def private_lists(name: str, text: str, sources: str = "") -> tuple[Path, str | None]:
@@ -56,10 +65,9 @@ def private_lists(name: str, text: str, sources: str = "") -> tuple[Path, str | 
         if os.environ.get("APT_CONFIG") != str(settings):
             text += f'Dir::State::lists "{folder}/lists";\nDir::Cache "{folder}";\n'
             if sources:
-                (folder / "sources.list").write_text(sources)
+                write_privately(folder / "sources.list", sources)
                 text += f'Dir::Etc::SourceList "{folder}/sources.list";\n'
-            settings.with_suffix(".new").write_text(text)
-            settings.with_suffix(".new").replace(settings)
+            write_privately(settings, text)
         if stamp.exists() and time.time() - stamp.stat().st_mtime < PRIVATE_LISTS_SECONDS:
             return settings, None
         trouble = None
@@ -78,7 +86,7 @@ def address_in(variable: str, otherwise: str) -> str:
     address = os.environ.get(variable) or otherwise
     if not re.fullmatch(r"(https?://|file:/)[!$-~]+", address):
         raise Failure(f"{variable} must be one http://, https:// or file:/ address")
-    return address.rstrip("/")
+    return re.sub("^file:", "copy:", address.rstrip("/"))  # So that apt has each package's file.
 
 
 def mirror_settings(release: str) -> Path:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .common import say
+from .common import printable, say
 
 BAR_SECONDS = 0.2
 LINE_SECONDS = 30.0
@@ -22,7 +22,7 @@ class Progress:
     """`done` and `total` are in any one unit. With no total, only the time is shown."""
 
     def __init__(self, doing: str, total: int) -> None:
-        self.doing = "".join(letter if letter.isprintable() else "?" for letter in doing)
+        self.doing = printable(doing)
         self.done, self.total = 0, total
         self.start = time.monotonic()
 

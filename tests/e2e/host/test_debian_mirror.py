@@ -90,6 +90,8 @@ def test_a_mirror_can_be_named_and_so_can_its_security_archive(host):
     assert "debian-security" in host.fetch(CARREL_DEBIAN_MIRROR="http://other.test/debian")
     assert host.fetch(CARREL_DEBIAN_MIRROR="http://other.test/debian",
                       CARREL_DEBIAN_SECURITY_MIRROR="http://other.test/fixes") == "2"
+    assert host.fetch(CARREL_DEBIAN_MIRROR=f"file:{host.mirror.folder}/debian",
+                      CARREL_DEBIAN_SECURITY_MIRROR=f"file:{host.mirror.folder}/fixes") == "2"
     assert "must be one" in host.fetch(CARREL_DEBIAN_MIRROR="[trusted=yes] http://near.test/debian")
 
 

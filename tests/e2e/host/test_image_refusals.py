@@ -269,7 +269,8 @@ def test_no_mutation_of_the_json_ends_in_anything_but_a_refusal_or_an_image(tmp_
                                           "rootfs": {"diff_ids": [digest(layer)]}}), "config")
         manifest = layout.blob(document(1, {"config": config, "layers": [blob]}), "manifest")
         name, top = "index.json", {"manifests": [manifest | {
-            "platform": AMD64 | {"variant": "v1"}, "annotations": {container.NAME_KEYS[0]: "a"}}]}
+            "platform": AMD64 | {"variant": "v1"}, "annotations": {container.NAME_KEYS[0]: "a"},
+            "artifactType": config["mediaType"]}]}
         if form == "docker":
             (layout.folder / "oci-layout").unlink()
             name, top = "manifest.json", [{"Config": container.blob_path(config), "RepoTags": ["a"],
