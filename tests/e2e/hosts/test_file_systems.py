@@ -41,6 +41,7 @@ def mount_nfs(folder, target):
 @pytest.mark.parametrize("mount", [mount_overlay, mount_nfs])
 def test_sessions_are_kept_and_brought_back(carrel, base_template, tmp_path, mount):
     assert os.environ.get("CARREL_EMULATED") == "1", "this changes its host, so it needs the lab"
+    assert os.uname().release.startswith(os.environ["CARREL_LAB_KERNEL"] + ".")
     mount(tmp_path, carrel.home)
     try:
         with pytest.raises(OSError, match="not supported"):

@@ -9,7 +9,13 @@ from .tally import Tally
 
 INTEL_SECONDS = 1200
 PART_SECONDS = 3600
-OLDER_KERNELS = ["6.1", "5.10"]
+# With pytest's arguments for each. Debian has no 5.15, so 5.10 stands for it, but only Linux 5.14
+# can map a working set ahead.
+OLDER_KERNELS = {
+    "6.1": [],
+    "5.10": ["--deselect",
+             "vm/test_machine.py::test_a_working_set_is_mapped_when_the_guest_first_runs"],
+}
 SNAPSHOT_TESTS = [f"tests/e2e/vm/test_{name}.py" for name in ("machine", "snapshots", "sleep")]
 FILE_SYSTEM_TESTS = "tests/e2e/hosts/test_file_systems.py"
 PARTS = ["systems", *OLDER_KERNELS]
@@ -22,7 +28,7 @@ def run_intel() -> Tally:
 def run_part(part: str, arguments: list[str]) -> Tally:
     if part in OLDER_KERNELS:
         lab = in_lab(PART_SECONDS, f"CARREL_LAB_KERNEL={part}", "CARREL_LAB_KEEP=0")
-        selection = [*USUAL_LAB, *SNAPSHOT_TESTS, FILE_SYSTEM_TESTS]
+        selection = [*USUAL_LAB, *SNAPSHOT_TESTS, FILE_SYSTEM_TESTS, *OLDER_KERNELS[part]]
         return run_pytest(f"hosts-{part}", lab, selection + arguments, live=True)
     if os.geteuid() != 0:
         raise Failure("running containers needs root")
