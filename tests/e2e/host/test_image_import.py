@@ -7,6 +7,7 @@ import os
 import shutil
 import struct
 import subprocess
+import tempfile
 
 import pytest
 from erofs_reader import Image
@@ -229,6 +230,18 @@ def test_extended_attributes_are_kept_but_for_the_overlays_and_the_oversized(car
     image = Image(carrel, "app")
     assert image.attributes("ping") == image.attributes("same") == kept
     assert (image.attributes("folder"), image.attributes("plain")) == ({"trusted.new": b""}, {})
+
+
+def test_shared_attributes_give_one_id_on_file_systems_that_list_in_other_orders(carrel, tmp_path):
+    source = layout_of(tmp_path / "oci", tar(*(
+        attributed(f"file{number}", {"user.n" + "n" * (number % 7): b"%d" % (number % 5) * 60})
+        for number in range(200))))
+    carrel("image", "import", "app", source)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
+        carrel("image", "import", "app", source, env={"CARREL_HOME": home})
+        rows = carrel("image", "ls", "--json", env={"CARREL_HOME": home}).json()
+    assert listed(carrel, "app")["id"] in [row["id"] for row in rows if row["name"] == "app"]
+    assert Image(carrel, "app").attributes("file8") == {"user.nn": b"3" * 60}
 
 
 @pytest.mark.parametrize("packer", [None, "umoci", "tar"])
