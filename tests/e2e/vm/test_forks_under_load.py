@@ -23,12 +23,14 @@ for mask in 1 2; do
                          echo reader $mask ended" >>/tmp/faults 2>&1 &
 done
 md5sum </tmp/disk"""
+# A fork inherits its parent's `cat`, and each one that stayed would slow every later wake.
+ECHO = "[ -e /tmp/cat ] && read old </tmp/cat && kill $old; echo $$ >/tmp/cat; exec cat"
 CHUNK = 1 << 16
 
 
 def fork_in_mid_stream(carrel, session, seed):
     """The parent echoes random bytes from before the fork until after it."""
-    echo = carrel.spawn("exec", session, "--", "cat")
+    echo = carrel.spawn("exec", session, "--", "sh", "-c", ECHO)
     forked = threading.Event()
     source = random.Random(seed)
 
@@ -43,7 +45,7 @@ def fork_in_mid_stream(carrel, session, seed):
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(write)
         try:
-            first = echo.stdout.read(CHUNK)
+            first = pool.submit(echo.stdout.read, CHUNK).result(scaled(30))
             rest = pool.submit(echo.stdout.read)
             (fork,) = session.fork()
             forked.set()
