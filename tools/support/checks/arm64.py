@@ -8,7 +8,9 @@ SMOKE = "tests/e2e/vm/test_arm64_smoke.py"
 SMOKE_SECONDS = 900
 FILES = [f"tests/e2e/vm/test_{name}.py" for name in [
     "arm64_smoke", "machine", "devices", "snapshots", "sleep", "streams_across_restores",
-    "fork_trees", "forks_under_load", "network", "randomness", "installed", "arm64_package"]]
+    "fork_trees", "forks_under_load", "network", "randomness", "installed", "arm64_package",
+    "arm64_helpers"]] + [
+    "tests/e2e/host/test_qmodel.py::test_a_name_is_looked_up_from_inside_the_sandbox"]
 LARGE_PAGES = "tests/e2e/vm/test_arm64_large_pages.py"
 SECONDS = 2 * 3600
 LAB = ["CARREL_LAB_HOST=arm64", "CARREL_ARCH=arm64"]
