@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "host/gateway/control.h"
 #include "host/gateway/sandbox.h"
+#include "host/gateway/spares.h"
 
 /* Returns 1, or 0 if the supervisor hung up first. */
 static int await_start(struct gateway *gateway, struct error *err)
@@ -34,7 +35,10 @@ static int await_start(struct gateway *gateway, struct error *err)
     if (message.type != GATEWAY_START)
         return error_set(err, "the gateway got a message of type %u before its settings",
                          message.type);
-    return gateway_start(gateway, &message, &saved, err) ? -1 : 1;
+    if (gateway_start(gateway, &message, &saved, err))
+        return -1;
+    spares_send(gateway, message.id);
+    return 1;
 }
 
 static int serve(struct gateway *gateway, struct loop *loop, struct error *err)

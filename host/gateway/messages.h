@@ -17,10 +17,11 @@
 
 enum gateway_message {
     /* Before GATEWAY_START, or not at all: the data of a GATEWAY_STATE. Send it after an idle spell
-     * or a suspension, and never to a tree that starts from a snapshot. */
+     * or a suspension, or to give a tree a spare CA. No two trees may share one. */
     GATEWAY_RESTORE = 1,
     /* struct gateway_start, then egress_settings() as JSON. The gateway reads each `ca_file`,
-     * confines itself, and sends GATEWAY_STATE and GATEWAY_READY; or else GATEWAY_FAILED. */
+     * sends at most as many GATEWAY_SPARE as this message's id says, confines itself, and sends
+     * GATEWAY_STATE and GATEWAY_READY; or else GATEWAY_FAILED. */
     GATEWAY_START,
     /* The name of an egress_secret_source(), a NUL, and a secret that has passed
      * secret_check(). Send it again to renew it. With no secret it is withdrawn, and requests that
@@ -45,6 +46,8 @@ enum gateway_message {
     GATEWAY_EVENT,       /* a JSON object (below). Answer it, unless its id is 0. */
     GATEWAY_ACTIVITY,    /* the id is the session's number; struct gateway_activity */
     GATEWAY_PROMOTED,
+    GATEWAY_SPARE, /* for another tree: a new CA's certificate, a NUL, and a state that has its key
+                    */
 };
 
 struct gateway_start {

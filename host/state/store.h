@@ -19,6 +19,7 @@
 #define STORE_VOLUMES "volumes"
 #define STORE_LEDGERS "ledgers"
 #define STORE_AUDIT "audit"
+#define STORE_SPARE_CAS "spare-cas"
 
 struct store {
     char tenant[NAME_SIZE];

@@ -1,6 +1,7 @@
 counts_secrets = declare_dependency(link_args: '-Wl,--wrap=scrubber_add')
 suites += {'gateway': {'dependencies': [gateway, counts_secrets], 'sources': files(
   'address.c',
+  'bundle.c',
   'cookie_jar.c',
   'http_reader.c',
   'override.c',

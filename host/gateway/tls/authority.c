@@ -69,16 +69,29 @@ static bool set_random_serial(X509 *certificate)
     return ok;
 }
 
-static bool describe(X509 *certificate, const char *name, EVP_PKEY *key, int days)
+static bool describe(X509 *certificate, const char *name, int days)
 {
-    return certificate && key && X509_set_version(certificate, X509_VERSION_3) &&
+    return certificate && X509_set_version(certificate, X509_VERSION_3) &&
            set_random_serial(certificate) &&
            X509_time_adj_ex(X509_getm_notBefore(certificate), -BACKDATED_DAYS, 0, NULL) &&
            X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, NULL) &&
            X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName,
                                       MBSTRING_ASC, (const uint8_t *)name,
-                                      (int)strnlen(name, MAX_COMMON_NAME), -1, 0) &&
-           X509_set_pubkey(certificate, key);
+                                      (int)strnlen(name, MAX_COMMON_NAME), -1, 0);
+}
+
+/* X509_set_pubkey() would encode the key and decode it again, which costs more than all the rest.
+ * Such a certificate can be written and can issue others, but cannot verify anything. */
+static bool set_public_point(X509 *certificate, EVP_PKEY *key)
+{
+    uint8_t *point = NULL;
+    size_t length = key ? EVP_PKEY_get1_encoded_public_key(key, &point) : 0;
+    if (length > 0 && X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate),
+                                             OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                                             OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)length))
+        return true;
+    OPENSSL_free(point);
+    return false;
 }
 
 static bool sign(const struct certificate_authority *authority, X509 *certificate,
@@ -101,7 +114,8 @@ static bool generate(struct certificate_authority *authority)
     AUTO_FREE char *name = alloc_format("Carrel gateway %s", digits);
     authority->key = EVP_EC_gen(SN_X9_62_prime256v1);
     authority->certificate = X509_new();
-    return describe(authority->certificate, name, authority->key, AUTHORITY_DAYS) &&
+    return describe(authority->certificate, name, AUTHORITY_DAYS) &&
+           set_public_point(authority->certificate, authority->key) &&
            sign(authority, authority->certificate, authority_extensions);
 }
 
@@ -156,15 +170,25 @@ static bool prepare_to_serve(struct certificate_authority *authority)
     return SSL_CTX_set_min_proto_version(authority->context, TLS1_2_VERSION);
 }
 
-struct certificate_authority *authority_new(const char *saved, struct error *err)
+static struct certificate_authority *make(const char *saved, bool serves, struct error *err)
 {
     struct certificate_authority *authority = NEW(struct certificate_authority);
     if ((saved ? restore(authority, saved) : generate(authority)) && write_pem(authority) &&
-        prepare_to_serve(authority))
+        (!serves || prepare_to_serve(authority)))
         return authority;
     authority_free(authority);
     error_set(err, "cannot %s the certificate authority", saved ? "restore" : "make");
     return NULL;
+}
+
+struct certificate_authority *authority_new(const char *saved, struct error *err)
+{
+    return make(saved, true, err);
+}
+
+struct certificate_authority *authority_new_unused(struct error *err)
+{
+    return make(NULL, false, err);
 }
 
 void authority_free(struct certificate_authority *authority)
@@ -197,10 +221,10 @@ SSL *authority_stand_in(const struct certificate_authority *authority, const cha
     const struct extension names[] = {{NID_subject_alt_name, name}, {0}};
     X509 *leaf = X509_new();
     SSL *tls = SSL_new(authority->context);
-    bool ok = tls && describe(leaf, host, authority->leaf_key, LEAF_DAYS) &&
-              extend(leaf, authority->certificate, names) &&
-              sign(authority, leaf, leaf_extensions) &&
-              SSL_use_cert_and_key(tls, leaf, authority->leaf_key, NULL, true);
+    bool ok =
+        tls && describe(leaf, host, LEAF_DAYS) && X509_set_pubkey(leaf, authority->leaf_key) &&
+        extend(leaf, authority->certificate, names) && sign(authority, leaf, leaf_extensions) &&
+        SSL_use_cert_and_key(tls, leaf, authority->leaf_key, NULL, true);
     X509_free(leaf);
     if (!ok) {
         SSL_free(tls);

@@ -14,6 +14,8 @@ struct certificate_authority;
 
 /* `saved` is what authority_saved() gave before, or NULL for a new authority. */
 struct certificate_authority *authority_new(const char *saved, struct error *err);
+/* A new one that can be saved, but cannot stand in for a server. */
+struct certificate_authority *authority_new_unused(struct error *err);
 /* Accepts NULL. */
 void authority_free(struct certificate_authority *authority);
 

@@ -2,17 +2,13 @@
 
 #include <fcntl.h>
 #include <openssl/x509v3.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/queue.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
-
-enum {
-    MAX_BUNDLE = 16 * MIB
-};
+#include "host/gateway/tls/bundle.h"
 
 struct private_ca {
     const char *path;
@@ -23,10 +19,7 @@ struct private_ca {
 struct trust {
     SSL_CTX *context;
     SLIST_HEAD(, private_ca) private_cas;
-    pthread_mutex_t lock;
-    /* Parsing it takes longer than all the rest of starting up, so that waits until it is needed.
-     */
-    struct buffer unparsed_bundle;
+    struct bundle *bundle;
 };
 
 /* PEM, or one certificate as DER. Returns how many there were. */
@@ -84,19 +77,6 @@ static int load_spec_files(struct trust *trust, const struct egress *egress, str
     return 0;
 }
 
-/* A host with no bundle trusts no public server, and each attempt says so. */
-static void read_host_bundle(struct buffer *out)
-{
-    const char *paths[] = {X509_get_default_cert_file(), "/etc/ssl/certs/ca-certificates.crt",
-                           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"};
-    struct error optional;
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        if (file_read(AT_FDCWD, paths[i], MAX_BUNDLE, out, &optional) == 0)
-            return;
-        buffer_free(out);
-    }
-}
-
 static void trust_free(struct trust *trust)
 {
     for (struct private_ca *ca; (ca = SLIST_FIRST(&trust->private_cas)); free(ca)) {
@@ -117,6 +97,14 @@ bool trust_was_asked_for_certificate(const SSL *tls)
     return tls && SSL_get_app_data(tls);
 }
 
+static int verify_chain(X509_STORE_CTX *check, void *context)
+{
+    struct trust *trust = context;
+    if (X509_STORE_CTX_get0_store(check) == SSL_CTX_get_cert_store(trust->context))
+        bundle_supply(trust->bundle, check);
+    return X509_verify_cert(check) > 0;
+}
+
 static int make_context(struct trust *trust, struct error *err)
 {
     static const uint8_t protocols[] = "\10http/1.1";
@@ -126,6 +114,7 @@ static int make_context(struct trust *trust, struct error *err)
         return error_set(err, "cannot set up TLS");
     SSL_CTX_set_options(trust->context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_verify(trust->context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_cert_verify_callback(trust->context, verify_chain, trust);
     SSL_CTX_set_cert_cb(trust->context, on_certificate_request, trust);
     X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(trust->context);
     /* So that a `ca_file` may be an intermediate, or the server's own certificate. */
@@ -137,29 +126,18 @@ static int make_context(struct trust *trust, struct error *err)
 struct trust *trust_new(const struct egress *egress, struct error *err)
 {
     struct trust *trust = NEW(struct trust);
-    pthread_mutex_init(&trust->lock, NULL);
     if (make_context(trust, err) || load_spec_files(trust, egress, err)) {
         trust_free(trust);
         return NULL;
     }
-    read_host_bundle(&trust->unparsed_bundle);
+    trust->bundle = bundle_read();
     return trust;
-}
-
-static X509_STORE *public_store(struct trust *trust)
-{
-    X509_STORE *store = SSL_CTX_get_cert_store(trust->context);
-    pthread_mutex_lock(&trust->lock);
-    if (trust->unparsed_bundle.length > 0)
-        add_certificates(store, &trust->unparsed_bundle);
-    buffer_free(&trust->unparsed_bundle);
-    pthread_mutex_unlock(&trust->lock);
-    return store;
 }
 
 SSL *trust_client(struct trust *trust, const char *host, const char *ca_file, struct error *err)
 {
-    X509_STORE *store = ca_file ? private_store(trust, ca_file) : public_store(trust);
+    X509_STORE *store =
+        ca_file ? private_store(trust, ca_file) : SSL_CTX_get_cert_store(trust->context);
     SSL *tls = SSL_new(trust->context);
     if (!tls || !store || !SSL_set1_verify_cert_store(tls, store) || !SSL_set1_host(tls, host) ||
         !SSL_set_tlsext_host_name(tls, host)) {

@@ -60,6 +60,15 @@ bool egress_opens_tls(const struct egress *egress)
     return false;
 }
 
+bool egress_has_ca_file(const struct egress *egress)
+{
+    for (size_t i = 0; i < egress->rule_count; i++) {
+        if (egress->rules[i].ca_file)
+            return true;
+    }
+    return egress->upstream_proxy.ca_file;
+}
+
 static size_t match_rule(const struct egress_rule *rule, const char *host, uint16_t port)
 {
     bool on_port =

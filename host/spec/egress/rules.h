@@ -20,6 +20,7 @@ size_t egress_rule_ports(const struct egress_rule *rule, uint16_t ports[EGRESS_M
 /* Whether a session that is not read-only can ever meet the tree's CA. A read-only one always can.
  */
 bool egress_opens_tls(const struct egress *egress);
+bool egress_has_ca_file(const struct egress *egress);
 
 /* How to reach one host and port. The strings belong to the spec. */
 struct route {

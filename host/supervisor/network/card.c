@@ -99,7 +99,11 @@ static void on_first_frame(void *context, uint32_t events)
     struct card *card = context;
     struct error err;
     stop_watching(card);
-    if (!(events & EPOLLHUP) && start_helper(card, &err))
+    /* A guest that has the CA will need the gateway, whose start is the longer of the two. */
+    bool has_ca =
+        card->session->network->trust == TRUST_TREE_CA && card->session->tree->network->ca;
+    if (!(events & EPOLLHUP) &&
+        ((has_ca && gateway_need(card->session->tree, &err)) || start_helper(card, &err)))
         session_fail(card->session, &err);
 }
 

@@ -6,6 +6,7 @@
 #include "host/spec/egress/rules.h"
 #include "host/supervisor/children/mint.h"
 #include "host/supervisor/network/key.h"
+#include "host/supervisor/network/spare_cas.h"
 #include "host/supervisor/network/state.h"
 #include "host/supervisor/notes.h"
 
@@ -80,7 +81,14 @@ static void on_message(void *context, struct message *message)
     switch (message->type) {
     case GATEWAY_READY:
         timer_stop(gateway->start_deadline);
+        tree->network->spares_wanted = 0;
         take_ca(tree, message);
+        break;
+    case GATEWAY_SPARE:
+        if (tree->network->spares_wanted > 0) {
+            tree->network->spares_wanted--;
+            spare_ca_keep(&tree->store, message->data, message->length);
+        }
         break;
     case GATEWAY_FAILED:
         message_failure(message, "carrel-gateway", &gateway->cause);
@@ -152,7 +160,7 @@ static void send_start(struct tree *tree, const struct gateway_start *start)
     struct buffer data = {0};
     buffer_append(&data, start, sizeof(*start));
     json_append(&data, settings);
-    channel_send_data(channel, GATEWAY_START, 0, data.data, data.length);
+    channel_send_data(channel, GATEWAY_START, network->spares_wanted, data.data, data.length);
     secret_erase(&data);
     secrets_send_all(network->secrets);
 }

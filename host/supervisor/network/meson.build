@@ -5,5 +5,6 @@ supervisor_sources += files(
   'key.c',
   'network.c',
   'secrets.c',
+  'spare_cas.c',
   'trust.c',
 )

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "host/spec/egress/credentials.h"
 #include "host/spec/egress/rules.h"
+#include "host/supervisor/network/spare_cas.h"
 #include "host/supervisor/network/state.h"
 
 /* In a suspended session's record: the gateway's encrypted state, in hexadecimal. */
@@ -81,6 +82,19 @@ void network_fail(struct session *session, const struct error *why)
         session_fail(session, why);
 }
 
+/* Returns 1 if the tree has its CA, or 0 if a gateway will tell it. A `ca_file` that cannot be used
+ * has to fail the start, and only a gateway can tell. */
+static int find_ca(struct tree *tree, struct error *err)
+{
+    struct network_tree *network = tree->network;
+    if (!network->ca && !network->gateway && network->saved_state.length == 0 &&
+        !egress_has_ca_file(&tree->spec.egress)) {
+        network->ca = spare_ca_take(&tree->store, &network->saved_state);
+        network->spares_wanted = network->ca ? 0 : SPARE_CAS;
+    }
+    return network->ca ? 1 : gateway_need(tree, err);
+}
+
 /* What a session waits for, in order. Returns 1 when nothing is left, or 0 to be called again. */
 static int take_next_step(struct session *session, struct error *err)
 {
@@ -89,8 +103,9 @@ static int take_next_step(struct session *session, struct error *err)
     enum guest_trust wanted = trust_wanted(session);
     if (!secrets_ready(tree->network->secrets))
         return 0;
-    if (wanted == TRUST_TREE_CA && !tree->network->ca)
-        return gateway_need(tree, err);
+    int has_ca = wanted == TRUST_TREE_CA ? find_ca(tree, err) : 1;
+    if (has_ca <= 0)
+        return has_ca;
     if (!network->card)
         return 1;
     if (network->trust != wanted)

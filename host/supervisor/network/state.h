@@ -1,11 +1,12 @@
 /* What the files of this folder share.
  *
- *   network.c  follows a session's life
- *   secrets.c  keeps each credential minted (one attempt is mint.c)
- *   trust.c    puts the tree's CA into a guest
- *   card.c     starts a session's carrel-net on its first frame
- *   gateway.c  starts the tree's carrel-gateway on first need
- *   events.c   turns what those two report into audit records and notes for the operator */
+ *   network.c    follows a session's life
+ *   secrets.c    keeps each credential minted (one attempt is mint.c)
+ *   trust.c      puts the tree's CA into a guest
+ *   spare_cas.c  keeps CAs that were made ahead of time
+ *   card.c       starts a session's carrel-net on its first frame
+ *   gateway.c    starts the tree's carrel-gateway on first need
+ *   events.c     turns what those two report into audit records and notes for the operator */
 #pragma once
 
 #include "host/gateway/messages.h"
@@ -17,7 +18,8 @@ struct network_tree {
     bool has_egress, opens_tls;
     struct secrets *secrets;
     struct gateway *gateway;   /* NULL unless it runs */
-    char *ca;                  /* as PEM, once a gateway has told it */
+    char *ca;                  /* as PEM, once a spare or a gateway has told it */
+    uint32_t spares_wanted;    /* from a gateway that is not yet ready, and so has met no guest */
     struct buffer saved_state; /* the last GATEWAY_STATE: the CA's key and the cookies, encrypted */
 };
 

@@ -137,3 +137,15 @@ def test_read_only_forks_cannot_order_until_one_is_promoted(carrel, base_templat
                  (forks[1].id, "promote"), (forks[1].id, "egress.allowed"), (root.id, "end")]:
         assert step in expected, f"{step} is missing or out of order in {story}"
     root.command("audit", "--tree", "--verify")
+
+
+def test_a_guest_trusts_a_ca_that_was_made_ahead_of_time(carrel, base_template, serve, authority):
+    """The server's own CA is unknown, so the gateway answers for it, under the tree's."""
+    site = serve({"/": "hello"}, authority=authority)
+    spec = {"egress": [site.egress_without_ca()]}
+    first = carrel.restore(base_template, spec=spec)
+    second = carrel.restore(base_template, spec=spec)
+    assert len(helpers(carrel, "carrel-gateway")) == 1
+    assert curl(second, "-o", "/dev/null", "-w", "%{http_code}", site.origin) == "502"
+    assert first.sh("cat /etc/ssl/carrel-ca.crt") != second.sh("cat /etc/ssl/carrel-ca.crt")
+    assert second.sh("grep -c \"Carrel's CA begins\" $SSL_CERT_FILE") == "1"
