@@ -6,6 +6,7 @@ programs += {'carrel': {
     'complete.c',
     'guest_command.c',
     'help.c',
+    'kvm_times.c',
     'main.c',
     'print.c',
     'sessions.c',

@@ -13,6 +13,7 @@
 #include "host/cli/bug_report.h"
 #include "host/cli/cli.h"
 #include "host/cli/commands/bench_trial.h"
+#include "host/cli/kvm_times.h"
 #include "host/state/image.h"
 #include "host/state/kernel.h"
 #include "host/supervisor/children/kvm_check.h"
@@ -41,6 +42,11 @@ static void check_kvm(json_t *checks, const struct store *store)
     struct error why;
     bool works = kvm_check(store, true, &why) == 0;
     report(checks, "kvm", true, works, works ? "a test guest ran" : why.text);
+    AUTO_BUFFER struct buffer times = {0};
+    if (works) {
+        bool quick = kvm_times_describe(store, &times);
+        report(checks, "kvm speed", false, quick, buffer_text(&times));
+    }
     report(checks, "hardware", false, !host_is_emulated(),
            host_is_emulated() ? "this host is emulated: all works, many times more slowly"
                               : "this host is not emulated");

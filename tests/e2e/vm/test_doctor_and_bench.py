@@ -1,11 +1,13 @@
 """`doctor` and `bench` where KVM works. No test asserts how long anything takes."""
 
+import json
 import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
+from harness import scaled
 
 EMULATED = bool(os.environ.get("CARREL_EMULATED"))
 
@@ -57,3 +59,13 @@ def test_bench_says_when_the_host_is_emulated(carrel):
     text = carrel("bench", "boot", "--runs", 1).text
     assert re.match(r"boot +p50 [\d.]+ ms +p99 [\d.]+ ms", text)
     assert ("emulated" in text) == EMULATED
+
+
+def test_doctor_names_the_remedy_for_a_kernel_that_is_slow_to_make_a_vm(carrel):
+    slowed = subprocess.run(["strace", "-o", "/dev/null", "-e", "trace=ioctl", "-e",
+                             f"inject=ioctl:delay_exit={scaled(10):.0f}ms", carrel.program,
+                             "doctor", "--json"], env=carrel.env, capture_output=True, check=True)
+    check = json.loads(slowed.stdout)["checks"]["kvm speed"]
+    assert not check["ok"] and not check["required"]
+    is_remedied = "favordynmods" in Path("/proc/mounts").read_text()
+    assert ("remount,favordynmods" in check["detail"]) != is_remedied
