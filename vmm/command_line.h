@@ -14,6 +14,8 @@ static const char command_line_common[] =
     "sysctl.vm.compaction_proactiveness=0 "
     /* No interrupt for each frame sent, which in a download is each ACK. */
     "virtio_net.napi_tx=0 "
+    /* Each wake reads the whole table of TCP connections, which would grow with memory. */
+    "thash_entries=2048 "
     /* Report free runs of 64 KiB. A used guest has few of the default 2 MiB. */
     "page_reporting.page_reporting_order=4 ";
 

@@ -178,6 +178,11 @@ bool machine_running(const struct machine *machine)
     return vcpus_running(machine->vcpus);
 }
 
+int machine_vm_fd(const struct machine *machine)
+{
+    return machine->vm.fd;
+}
+
 struct bus *machine_bus(const struct machine *machine)
 {
     return machine->bus;

@@ -40,5 +40,6 @@ void machine_prefault(struct machine *machine, enum working_stage stage);
 /* Appends the state of a paused machine, all but its memory, and leaves it undisturbed. */
 int machine_save(struct machine *machine, struct buffer *saved, struct error *err);
 
+int machine_vm_fd(const struct machine *machine);
 struct bus *machine_bus(const struct machine *machine);
 bool machine_has_volumes(const struct machine *machine);

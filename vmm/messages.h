@@ -52,10 +52,10 @@ enum vmm_message {
     /* No answer. The id is an enum working_stage, whose pages a running guest is about to need. */
     VMM_PREFAULT,
 
-    VMM_DONE = 100,
-    VMM_FAILED,   /* one line of text. After a failed boot, restore or clone the VMM exits. */
-    VMM_INCOMING, /* u32: the host port that the guest is connecting to */
-    VMM_ENDED,    /* one line of text: why the guest stopped (a reset, a panic); then it exits */
+    VMM_DONE = 100, /* of a boot, restore or clone, with a descriptor: the VM, for late_close.h */
+    VMM_FAILED,     /* one line of text. After a failed boot, restore or clone the VMM exits. */
+    VMM_INCOMING,   /* u32: the host port that the guest is connecting to */
+    VMM_ENDED,      /* one line of text: why the guest stopped (a reset, a panic); then it exits */
 };
 
 enum vmm_fd {

@@ -34,6 +34,16 @@ static void answer(struct server *server, uint32_t id, const void *data, size_t 
     channel_send_data(server->channel, VMM_DONE, id, data, length);
 }
 
+static void announce_machine(struct server *server, uint32_t id, const void *data, size_t length)
+{
+    channel_send(server->channel, &(struct message){.type = VMM_DONE,
+                                                    .id = id,
+                                                    .data = data,
+                                                    .length = length,
+                                                    .fds = {machine_vm_fd(server->machine)},
+                                                    .fd_count = 1});
+}
+
 static void refuse(struct server *server, uint32_t id, const struct error *why)
 {
     channel_send_data(server->channel, VMM_FAILED, id, why->text, strlen(why->text));
@@ -102,7 +112,7 @@ static int serve_boot(struct server *server, struct message *request, struct err
                                    request->fds[VMM_FD_COMMON + 1], &boot, err);
     if (!server->machine)
         return -1;
-    answer(server, request->id, NULL, 0);
+    announce_machine(server, request->id, NULL, 0);
     machine_resume(server->machine);
     return 0;
 }
@@ -128,7 +138,7 @@ static int serve_restore(struct server *server, struct message *request, struct 
     server->machine = machine_load(&server->guest, &links, &saved, restore.advance_ns, err);
     if (!server->machine)
         return -1;
-    answer(server, request->id, NULL, 0);
+    announce_machine(server, request->id, NULL, 0);
     if (!restore.paused)
         machine_resume(server->machine);
     return 0;
@@ -348,7 +358,7 @@ static void start_clone(struct server *server, const struct clone_order *order)
         server->finished = true;
         return;
     }
-    answer(server, order->id, &(struct vmm_cloned){getpid()}, sizeof(struct vmm_cloned));
+    announce_machine(server, order->id, &(struct vmm_cloned){getpid()}, sizeof(struct vmm_cloned));
     if (!order->paused)
         machine_resume(server->machine);
 }

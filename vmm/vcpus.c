@@ -65,9 +65,8 @@ static void report_end(struct vcpu *vcpu)
     eventfd_write(vcpu->all->wake_fd, 1);
 }
 
-/* From Linux 6.18, adding an ioeventfd starts an SRCU grace period, and closing the VM waits about
- * 15 ms for its end. So only a guest that keeps its devices busy gets them, and a short run never
- * does. */
+/* Adding an ioeventfd waits for an SRCU grace period or, from Linux 6.18, starts one that closing
+ * the VM waits for. So only a guest that keeps its devices busy gets them. */
 static void serve_mmio(struct vcpus *all, struct kvm_run *run)
 {
     bus_mmio(all->config.bus, run->mmio.phys_addr, run->mmio.data, run->mmio.len,

@@ -74,6 +74,9 @@ static void on_message(void *context, struct message *message)
     } else if (message->type == GUEST_MOUNT || message->type == GUEST_SHUT_DOWN) {
         int result = message->type == GUEST_MOUNT ? mount_volume(message) : root_shut_down();
         channel_send_data(init->jobs.host, GUEST_DONE, message->id, &result, sizeof(result));
+    } else if (message->type == GUEST_WARM_UP) {
+        trust_prepare();
+        channel_send_data(init->jobs.host, GUEST_DONE, message->id, &(int){0}, sizeof(int));
     } else {
         jobs_handle(&init->jobs, message);
     }

@@ -46,6 +46,7 @@ enum guest_message {
     GUEST_SHUT_DOWN,    /* end every process and leave volumes clean; answered by GUEST_DONE */
     GUEST_EXEC_AS, /* struct guest_terminal, USER[:GROUP] or nothing, a NUL, then as GUEST_EXEC */
     GUEST_RESIZE,  /* struct guest_terminal */
+    GUEST_WARM_UP, /* a template is about to be made; answered by GUEST_DONE */
 
     GUEST_AWAKE = 100, /* u32 protocol version, then a u32 id for each job */
     GUEST_ATTACHED,    /* struct guest_attached; the output follows */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "base/guest_trust.h"
 #include "guest/init/root.h"
@@ -47,14 +48,31 @@ static int rewrite_bundle(const char *from, const char *to, const char *pem, str
     return root_replace_file(to, updated.data, updated.length, err);
 }
 
+/* For a bundle that has no CA of ours, but for this one if another of its names came first. */
+static int append_to_bundle(const char *file, const char *pem, struct error *err)
+{
+    AUTO_FREE char *block = alloc_format(BEGIN_MARK "%s" END_MARK, pem);
+    size_t length = strlen(block);
+    AUTO_FREE char *last = alloc_zeroed(length + 1, 1);
+    AUTO_CLOSE int fd = open(file, O_RDWR | O_CLOEXEC);
+    off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    if (size >= (off_t)length && fd_read_at(fd, last, length, (uint64_t)size - length) == 0 &&
+        strcmp(last, block) == 0)
+        return 0;
+    if (size < 0 || fd_write_all(fd, block, length))
+        return error_errno(err, "cannot write '%s'", file);
+    return 0;
+}
+
 /* Most of the places are links to one file, and stay so. Commands are pointed at GUEST_CA_BUNDLE,
  * so an image that lacks it gets a copy of its own bundle there. */
-static int update_bundles(const char *pem, struct error *err)
+static int update_bundles(const char *pem, bool remove_old, struct error *err)
 {
     const char *found = NULL;
     for (size_t i = 0; i < COUNT_OF(bundles); i++) {
         AUTO_FREE char *file = realpath(bundles[i], NULL);
-        if (file && rewrite_bundle(file, file, pem, err))
+        if (file &&
+            (remove_old ? rewrite_bundle(file, file, pem, err) : append_to_bundle(file, pem, err)))
             return -1;
         if (file && !found)
             found = bundles[i];
@@ -104,10 +122,18 @@ int trust_replace(const char *pem, struct error *err)
     umask(022);
     mkdir("/etc/ssl", 0755);
     mkdir("/etc/ssl/certs", 0755);
-    if (root_replace_file(PENDING_CA_FILE, pem, strlen(pem), err) || update_bundles(pem, err) ||
+    if (root_replace_file(PENDING_CA_FILE, pem, strlen(pem), err) ||
+        update_bundles(pem, has_old || interrupted, err) ||
         update_browser(has_old || interrupted, *pem, err))
         return -1;
     if (rename(PENDING_CA_FILE, GUEST_CA_FILE) || (!*pem && unlink(GUEST_CA_FILE)))
         return error_errno(err, "cannot write '%s'", GUEST_CA_FILE);
     return 0;
+}
+
+void trust_prepare(void)
+{
+    for (size_t i = 0; i < COUNT_OF(bundles); i++) {
+        AUTO_CLOSE int copied_up = open(bundles[i], O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    }
 }

@@ -18,6 +18,8 @@ static void on_message(void *context, struct message *message)
     struct init *init = context;
     if (message->type == GUEST_WAKE)
         jobs_confirm_wake(&init->jobs, message->id);
+    else if (message->type == GUEST_WARM_UP)
+        channel_send_data(init->jobs.host, GUEST_DONE, message->id, &(int){0}, sizeof(int));
     else
         jobs_handle(&init->jobs, message);
 }

@@ -44,7 +44,7 @@ Test(irqchip, it_names_its_pins_and_has_no_register_past_them)
 {
     struct irqchip chip;
     irqchip_reset(&chip);
-    cr_assert_eq(access_register(&chip, 1, 0, false), 0x170011);
+    cr_assert_eq(access_register(&chip, 1, 0, false), 0xf0011);
     access_register(&chip, 0x10 + 2 * IRQCHIP_PINS, 0, true);
     cr_assert_eq(access_register(&chip, 0x10 + 2 * IRQCHIP_PINS, 0, false), UINT32_MAX);
     cr_assert_not(irqchip_mmio(&chip, LAYOUT_IOAPIC - 4, &(uint32_t){0}, 4, false));

@@ -17,7 +17,9 @@ enum {
     REGISTER_PINS = 0x10, /* two for each: the low half, then the high */
     ID_SHIFT = 24,
     ID_BITS = 0xf,
-    VERSION = (IRQCHIP_PINS - 1) << 16 | 0x11,
+    /* Linux visits each pin that it is told of some thirty times as it boots. */
+    PINS_SHOWN = 16,
+    VERSION = (PINS_SHOWN - 1) << 16 | 0x11,
 
     PIN_VECTOR_AND_DELIVERY = 0x7ff, /* a message has them in the same place */
     PIN_LOGICAL = 1 << 11,

@@ -9,7 +9,7 @@
 
 #include "vmm/x86/pic.h"
 
-#define IRQCHIP_PINS 24
+#define IRQCHIP_PINS 24 /* as in a snapshot; the devices use fewer */
 
 struct irqchip {
     struct pic pic;

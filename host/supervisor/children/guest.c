@@ -102,6 +102,11 @@ void guest_link_shut_down(struct guest_link *link, guest_done *done)
     command(link, GUEST_SHUT_DOWN, 0, "", done);
 }
 
+void guest_link_warm_up(struct guest_link *link, guest_done *done)
+{
+    command(link, GUEST_WARM_UP, 0, "", done);
+}
+
 static void take_awake(struct guest_link *link, const struct message *message)
 {
     uint32_t words[1 + GUEST_MAX_JOBS];

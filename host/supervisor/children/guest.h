@@ -43,3 +43,5 @@ typedef void guest_done(void *context, const struct error *failure);
 /* One at a time, once the guest is awake. */
 void guest_link_mount(struct guest_link *link, uint32_t volume, const char *path, guest_done *done);
 void guest_link_shut_down(struct guest_link *link, guest_done *done);
+/* Not for an older guest. */
+void guest_link_warm_up(struct guest_link *link, guest_done *done);

@@ -7,6 +7,7 @@ supervisor_sources += files(
   'host_memory.c',
   'keeper.c',
   'kvm_check.c',
+  'late_close.c',
   'mint.c',
   'proc_file.c',
   'vm.c',

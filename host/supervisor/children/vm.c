@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "host/state/kernel.h"
+#include "host/supervisor/children/late_close.h"
 
 /* Writing 16 GiB to a slow disk has to fit. */
 #define REQUEST_DEADLINE_MS 600000
@@ -21,6 +22,7 @@ struct vm {
     struct channel *channel;
     struct console *console;
     int network;
+    int kvm_vm; /* held only so that the VMM is not the last to close it: see late_close.h */
     struct timer *deadline;
     uint32_t request_id;
     vm_done *done;
@@ -75,6 +77,7 @@ static void on_exited(void *context, int status)
     vm->status = status;
     if (vm->destroyed) {
         child_release(vm->process);
+        fd_close(&vm->kvm_vm);
         vm->ops->reaped(vm->context);
         free(vm);
     } else if (!vm->channel) {
@@ -83,7 +86,7 @@ static void on_exited(void *context, int status)
     /* Otherwise its last messages are still to be read, and on_closed() reports the exit. */
 }
 
-static void take_reply(struct vm *vm, const struct message *message)
+static void take_reply(struct vm *vm, struct message *message)
 {
     struct error err;
     struct vmm_cloned cloned = {0};
@@ -92,6 +95,8 @@ static void take_reply(struct vm *vm, const struct message *message)
         complete(vm, NULL, &err);
         return;
     }
+    if (message->fd_count == 1 && vm->kvm_vm < 0)
+        vm->kvm_vm = fd_take(&message->fds[0]);
     if (!vm->process) {
         message_copy(message, &cloned, sizeof(cloned));
         vm->process = child_adopt(vm->host.children, cloned.pid, on_exited, vm, &err);
@@ -159,7 +164,8 @@ void vm_request(struct vm *vm, struct message *message, vm_done *done)
 struct vm *vm_new(struct vm_host host, const struct vm_ops *ops, void *context, struct buffer *log)
 {
     struct vm *vm = NEW(struct vm);
-    *vm = (struct vm){.host = host, .ops = ops, .context = context, .log = log, .network = -1};
+    *vm = (struct vm){
+        .host = host, .ops = ops, .context = context, .log = log, .network = -1, .kvm_vm = -1};
     vm->deadline = timer_new(host.loop, on_deadline, vm);
     return vm;
 }
@@ -314,6 +320,7 @@ bool vm_destroy(struct vm *vm)
 {
     if (!vm)
         return false;
+    vm->kvm_vm = late_close_hold(&vm->kvm_vm);
     channel_free(vm->channel);
     console_free(vm->console);
     timer_free(vm->deadline);
@@ -324,6 +331,7 @@ bool vm_destroy(struct vm *vm)
         return true;
     }
     child_release(vm->process);
+    fd_close(&vm->kvm_vm);
     free(vm);
     return false;
 }

@@ -4,13 +4,17 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "host/state/snapshots.h"
+#include "host/supervisor/children/guest.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/jobs/job.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/recorder.h"
+#include "host/supervisor/life/session_guest.h"
 #include "host/supervisor/life/session_vm.h"
 #include "host/supervisor/module.h"
 #include "host/supervisor/tenancy.h"
+
+#define WARM_UP_MS 5000
 
 static const char *const waits[] = {"browser", NULL};
 
@@ -43,6 +47,11 @@ static int check_new_snapshot(const struct session *session, const char *name, s
     if (strchr(session->origin.image_name, '/'))
         return error_set(err, "a snapshot needs an image with a name, and this one is a path");
     return 0;
+}
+
+static bool is_template(const struct session *session, const json_t *params)
+{
+    return json_true_at(params, "flat") || session->origin.template <0;
 }
 
 static void publish(struct session *session, const struct error *failure)
@@ -87,6 +96,52 @@ static void on_browser_ready(void *context, UNUSED const json_t *result, const c
     timer_start(request->session->proceed, 0);
 }
 
+static void save(struct session *session)
+{
+    struct error err;
+    const json_t *params = session->life.request->params;
+    const char *name = json_text_at(params, "name", "");
+    struct vmm_snapshot how = {.flat = is_template(session, params), .durable = true};
+    AUTO_CLOSE int directory = store_directory(&session->tree->store, STORE_SNAPSHOTS, &err);
+    if (directory < 0 ||
+        session_record(session, "snapshot", json_pack("{ss}", "name", name), &err) ||
+        session_vm_snapshot(session, directory, how, on_written, &err))
+        life_end_operation(session, NULL, &err);
+}
+
+static void on_warmed_up(void *session, UNUSED const struct error *failure)
+{
+    save(session);
+}
+
+/* The guest's answer also shows that it has forgotten the job. One that has failed to run it may be
+ * stuck, and only makes a slower template. */
+static void on_first_command(void *context, const struct job_result *result)
+{
+    struct session *session = context;
+    if (session->state == SESSION_ENDING)
+        return;
+    if (result->failure)
+        save(session);
+    else
+        guest_link_warm_up(session->guest, on_warmed_up);
+}
+
+/* A first command reads the image's loader and shell into the page cache, and fills the kernel's
+ * pools. Done before a template is made, that is shared by all its sessions. */
+static bool start_warming_up(struct session *session)
+{
+    if (session->state != SESSION_RUNNING || session_guest_is_older(session))
+        return false;
+    AUTO_JSON json_t *arguments = json_pack("[s]", "true");
+    struct job_plan plan = {.arguments = arguments,
+                            .most_captured = KIB,
+                            .deadline_ms = WARM_UP_MS,
+                            .done = on_first_command,
+                            .context = session};
+    return job_start(session, &plan, &(struct error){0});
+}
+
 void method_snapshot(struct request *request)
 {
     struct session *session = request->session;
@@ -100,14 +155,9 @@ void method_snapshot(struct request *request)
         modules_warm_up(session, on_browser_ready, request);
         return;
     }
-    struct vmm_snapshot how = {.flat = json_true_at(request->params, "flat") ||
-                                       session->origin.template <0, .durable = true};
     life_begin_operation(request, LIFE_SNAPSHOT);
-    AUTO_CLOSE int directory = store_directory(&session->tree->store, STORE_SNAPSHOTS, &err);
-    if (directory < 0 ||
-        session_record(session, "snapshot", json_pack("{ss}", "name", name), &err) ||
-        session_vm_snapshot(session, directory, how, on_written, &err))
-        life_end_operation(session, NULL, &err);
+    if (!is_template(session, request->params) || !start_warming_up(session))
+        save(session);
 }
 
 /* The VM that will replace the session's. The old one keeps running until this one is restored. */

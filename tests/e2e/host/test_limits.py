@@ -277,7 +277,7 @@ def test_a_gateway_that_sends_events_and_reads_no_answer(host):
     most = limit("GATEWAY_MAX_UNREAD") // len(event)  # An answer is as long.
     os.mkfifo(flood := host.programs / "flood")
     host.replace_helper("carrel-gateway", f"/bin/cat {flood} >&3")
-    spec = host.write_spec({"egress": [{"host": "shop.example", "methods": ["GET"]}]})
+    spec = host.write_spec({"egress": [{"host": "shop.example", "ca_file": "/starts/it/at/once"}]})
     run = host.spawn("run", "--spec", spec, "--memory", "64M")
     with open(flood, "wb", buffering=0) as events:
         assert events.write(event * (most - 1000)) == len(event) * (most - 1000)

@@ -4,9 +4,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from gateway_rig import READY
+from harness import wait_until
+from harness.channel import frame
 from harness.helpers import helpers
 from harness.standin import StandIn
 
+SPARE = 106
 SPEC = {"egress": [{"host": "shop.test"}]}
 
 
@@ -55,3 +59,14 @@ def test_a_missing_ca_file_still_stops_the_start(carrel):
     spec = {"egress": [{"host": "shop.test", "ca_file": "/nonexistent/ca.pem"}]}
     failed = carrel("run", "--spec", carrel.write_spec(spec), status=125)
     assert "/nonexistent/ca.pem" in failed.error
+
+
+def test_a_gateway_that_may_have_met_a_guest_cannot_add_to_the_stock():
+    with StandIn() as carrel:
+        said = carrel.programs / "said"
+        said.write_bytes(frame(SPARE, data=b"early\0") + frame(READY, data=b"ours")
+                         + frame(SPARE, data=b"late\0"))
+        carrel.replace_helper("carrel-gateway", f"/bin/cat {said} >&3")
+        carrel.boot(spec=SPEC)
+        wait_until(lambda: not helpers(carrel, "cat"), "the gateway has ended")
+        assert [file.read_bytes() for file in stock(carrel)] == [b"early\0"]
