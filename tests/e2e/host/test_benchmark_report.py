@@ -42,21 +42,27 @@ def test_a_ratio_is_of_medians_and_a_missing_peer_gets_none(report):
 
 
 def test_the_table_and_the_plot_say_which_targets_are_missed(report, tmp_path):
-    table = report("--plot", tmp_path / "plot.svg").stdout
+    table = report("--plot", tmp_path / "plot.svg", blk=WHERE | {"figures": {
+        "blk.carrel": {"ms": [1]}, "blk.qemu": {"ms": [2]}}}).stdout
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()]
     assert {row[0]: row[-1] for row in rows if row and "_vs_" in row[0]} == {
-        "`boot_vs_qemu`": "yes", "`net_vs_qemu`": "**no**"}
+        "`boot_vs_qemu`": "**no**", "`blk_vs_qemu`": "yes", "`net_vs_qemu`": "**no**"}
     assert "lab figures" in table
     words = set(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
-    assert {"boot_vs_qemu", "0.300", "≤ 0.55", "net_vs_qemu", "25.0", "> 1"} <= words
+    assert {"boot_vs_qemu", "0.300", "> 0.25", "net_vs_qemu", "25.0", "> 1", "≤ 1"} <= words
 
 
-def test_samples_of_two_clocks_are_not_mixed(tmp_path):
+def test_two_clocks_stay_apart_and_instructions_decide(tmp_path):
     path = tmp_path / "results.json"
-    counted = {"boot": MEASUREMENTS["boot"] | {"clock": "instructions"}}
-    path.write_text(json.dumps({"measurements": counted}))
-    assert "a million instructions" in bench("--no-measure", "--results", path).stdout
-    assert "has samples of --clock instructions" in bench("--results", path).stderr
+    counted = WHERE | {"figures": {"boot.carrel": {"ms": [1]}, "boot.qemu": {"ms": [5]}}}
+    path.write_text(json.dumps({"measurements": MEASUREMENTS,
+                                "by_instructions": {"boot": counted}}))
+    table = bench("--no-measure", "--results", path, "--plot", tmp_path / "plot.svg").stdout
+    (row,) = [line for line in table.splitlines() if "boot_vs_qemu" in line]
+    assert [cell.strip() for cell in row.split("|")[3:-1]] == ["0.200", "0.300", "≤ 0.25", "yes"]
+    assert {"0.200", "0.300"} <= set(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
+    done = bench("--no-measure", "--results", path, "--clock", "instructions", "--json")
+    assert json.loads(done.stdout)["ratios"] == {"boot_vs_qemu": 0.2}
     assert "needs --clock wall" in bench("--clock", "instructions", "--only", "blk").stderr
 
 
