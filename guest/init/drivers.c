@@ -12,6 +12,10 @@
 #include "base/directory.h"
 #include "base/guest_drivers.h"
 
+#ifndef MODULE_INIT_COMPRESSED_FILE /* Linux 5.17 */
+#define MODULE_INIT_COMPRESSED_FILE 4
+#endif
+
 #define SYSFS "/.sys"
 
 static int load_module(void *context, const char *file)

@@ -7,6 +7,7 @@ from support.checks.test import PIECES, run_stage
 from support.common import CHECKOUT
 
 STAGES = [stage for piece in PIECES for stage in piece]
+OWN_STAGES = ["apps", "hosts", "intel"]
 
 
 def test_every_test_file_is_in_exactly_one_shard():
@@ -20,7 +21,8 @@ def test_every_test_file_is_in_exactly_one_shard():
                 path = CHECKOUT / word
                 selected.update(path.glob("test_*.py") if path.is_dir() else [path])
     files = (CHECKOUT / "tests/e2e").glob("*/test_*.py")
-    assert selected == Counter(file for file in files if file.parent.name != "apps")
+    assert selected == Counter(file for file in files if file.parent.name not in OWN_STAGES)
+    assert "intel" in STAGES
 
 
 def test_the_browsers_template_is_used_only_where_it_is_kept():
@@ -33,4 +35,4 @@ def test_an_unknown_suite_is_refused_beside_a_known_one(monkeypatch, capsys):
     monkeypatch.setattr(unit.ASAN, "folder", CHECKOUT / "build")
     monkeypatch.setattr(unit.ASAN, "configure", lambda: None)
     assert run_stage("unit", ["base", "bsae"]).failures == ["the unit stage could not run"]
-    assert "there is no unit suite 'bsae'; there are audit, base" in capsys.readouterr().out
+    assert "there is no unit suite 'bsae'; there are arm64, audit, base" in capsys.readouterr().out

@@ -22,8 +22,8 @@ def test_every_file_of_the_product_compiles(tmp_path):
     def complaint(step):
         words = [word for word in shlex.split(step["command"]) if word != "ccache"]
         words = words[:words.index("-MD")] + [f"-isystem{folder}" for folder in folders]
-        return subprocess.run([*words, *LANDLOCK, "-fsyntax-only", step["file"]], cwd=BUILD,
-                              capture_output=True, text=True).stderr
+        return subprocess.run([*words, *LANDLOCK, "-fsyntax-only", "-fdiagnostics-color=never",
+                               step["file"]], cwd=BUILD, capture_output=True, text=True).stderr
 
     listed = json.loads((BUILD / "compile_commands.json").read_text())
     steps = {step["file"]: step for step in listed
