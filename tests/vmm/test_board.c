@@ -148,8 +148,9 @@ Test(cpu_state, a_deadline_that_has_passed_fires_again_and_another_stays)
 Test(cpu_state, vector_state_that_only_the_host_had_is_dropped)
 {
     struct cpu_state cpu = {.xsave = {[512] = 0x07, [513] = 0x02}}; /* AVX, and protection keys */
+    cpu.xcrs.nr_xcrs = 1;
     cpu_state_keep_components(&cpu, 0x7);
-    cr_assert(cpu.xsave[512] == 0x7 && cpu.xsave[513] == 0);
+    cr_assert(cpu.xsave[512] == 0x7 && cpu.xsave[513] == 0 && cpu.xcrs.nr_xcrs == 1);
     cpu_state_keep_components(&cpu, 0);
-    cr_assert_eq(cpu.xsave[512], 0x3);
+    cr_assert(cpu.xsave[512] == 0x3 && cpu.xcrs.nr_xcrs == 0);
 }

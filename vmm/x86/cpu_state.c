@@ -87,15 +87,19 @@ void cpu_state_keep_components(struct cpu_state *cpu, uint32_t components)
     memcpy(&held, cpu->xsave + XSAVE_COMPONENTS_AT, sizeof(held));
     held &= components | XSAVE_X87_AND_SSE;
     memcpy(cpu->xsave + XSAVE_COMPONENTS_AT, &held, sizeof(held));
+    if (components == 0)
+        cpu->xcrs.nr_xcrs = 0;
 }
 
-/* A new vCPU's DEBUGCTL is zero already, and on some AMD hosts KVM logs every write to it. */
+/* Two are zero in a new vCPU already. On some AMD hosts KVM logs every write to DEBUGCTL, and it
+ * saves TSC_AUX even for a guest without one, which a processor without one would refuse. */
 static int write_msrs(const struct cpu_state *cpu, int vcpu, struct error *err)
 {
     struct kvm_msr_entry entries[COUNT_OF(cpu->msrs)];
     uint32_t count = 0;
     for (uint32_t i = 0; i < cpu->msr_count; i++) {
-        if (cpu->msrs[i].index != MSR_DEBUGCTL || cpu->msrs[i].data != 0)
+        uint32_t index = cpu->msrs[i].index;
+        if (cpu->msrs[i].data != 0 || (index != MSR_DEBUGCTL && index != MSR_TSC_AUX))
             entries[count++] = cpu->msrs[i];
     }
     return msrs_write(vcpu, entries, count, err);

@@ -25,8 +25,8 @@ int cpu_state_read(struct cpu_state *cpu, int vcpu, struct error *err);
  * has reached the APIC. The vCPU would then sleep for ever, so this makes such a timer fire at
  * `tsc`. One interrupt too many is harmless. */
 void cpu_state_rearm_timer(struct cpu_state *cpu, uint64_t tsc);
-/* Drops the vector state that is not in `components`, a value for XCR0. Before Linux 5.17 KVM also
- * saves some that only the host has, which an older processor would refuse. */
+/* Drops the vector state that is not in `components`, a value for XCR0, and with none XCR0 itself.
+ * KVM can save some that only the host has, which an older processor would refuse. */
 void cpu_state_keep_components(struct cpu_state *cpu, uint32_t components);
 /* The vCPU is new, and has its CPUID and its TSC. KVM checks the values. */
 int cpu_state_write(const struct cpu_state *cpu, int vcpu, struct error *err);

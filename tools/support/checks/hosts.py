@@ -11,7 +11,7 @@ INTEL_SECONDS = 1200
 PART_SECONDS = 3600
 # With pytest's arguments for each. Debian has no 5.15, so 5.10 stands for it, but only Linux 5.14
 # can map a working set ahead.
-OLDER_KERNELS = {
+OLDER_KERNELS: dict[str, list[str]] = {
     "6.1": [],
     "5.10": ["--deselect",
              "vm/test_machine.py::test_a_working_set_is_mapped_when_the_guest_first_runs"],
