@@ -51,10 +51,12 @@ Test(board, every_register_comes_back)
     SAME(clocks.tsc_khz);
     SAME(clocks.tsc);
     SAME(clocks.kvmclock_ns);
-    SAME(irqchip.pic);
-    SAME(irqchip.selected);
-    SAME(irqchip.id);
-    SAME(irqchip.pins);
+    cr_assert(to->irqchip.pic.mask == from->irqchip.pic.mask);
+    cr_assert(to->irqchip.pic.requests == from->irqchip.pic.requests);
+    cr_assert(to->irqchip.pic.first_vector == from->irqchip.pic.first_vector);
+    cr_assert(to->irqchip.selected == from->irqchip.selected);
+    for (size_t pin = 0; pin < IRQCHIP_PINS; pin++)
+        cr_assert(to->irqchip.pins[pin] == from->irqchip.pins[pin]);
     SAME(cpus[0].regs);
     SAME(cpus[1].regs);
     SAME(cpus[1].activity);

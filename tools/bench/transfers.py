@@ -55,4 +55,4 @@ def net(rig: Rig) -> None:
         rig.take_turns({
             "net.carrel": partial(download, Control(rig.carrel, session).run, GATEWAY_ADDRESS),
             "net.qemu": partial(download, guest.run, qemu.HOST_ADDRESS),
-        }, runs=11)
+        }, runs=21)
