@@ -26,8 +26,8 @@ USUAL_LAB = ["-m", "not xsave and not released and not arm64"]
 # test_PATTERN.py. The shard FOLDER-rest has every file that no other names, and so each new one.
 SHARDS = {
     # All that use the browser's template, which takes over a minute to make.
-    "vm-browser": ["benchmark", "browser_*", "defaults", "fossil_*", "installed", "login", "page*",
-                   "python_and_protocols", "randomness"],
+    "vm-browser": ["arm64_helpers", "benchmark", "browser_*", "defaults", "fossil_*", "installed",
+                   "login", "page*", "python_and_protocols", "randomness"],
     "vm-clients": ["clients", "nomad"],
     "vm-machine": ["devices", "fork_trees", "machine", "memory", "rogue_guest", "snapshots",
                    "stock_kernels"],
