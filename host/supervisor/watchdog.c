@@ -182,7 +182,8 @@ static void on_tick(void *context, UNUSED uint32_t events)
     else
         available = UINT64_MAX;
     note_kills(watchdog);
-    uint64_t ms = MIN(MAX(available / FASTEST_BYTES_PER_MS, FASTEST_TICK_MS), SLOWEST_TICK_MS);
+    uint64_t ms = MAX(available / FASTEST_BYTES_PER_MS, FASTEST_TICK_MS);
+    ms = ms < SLOWEST_TICK_MS ? ms : clock_scaled(SLOWEST_TICK_MS);
     tick_after(watchdog, has_vmms ? ms : 0);
     watchdog->config.tick(watchdog->config.context);
 }

@@ -1,6 +1,7 @@
 """Sessions with Chromium: the way to a first masked view, and what forking one costs."""
 
 import mmap
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -95,7 +96,7 @@ def first_click(rig: Rig) -> None:
 
 
 def steps(rig: Rig) -> None:
-    """A step is a click, a view and a question. All the forks take theirs at once."""
+    """A step is a click, a view and a question. As many forks are at work as there are CPUs."""
     count, each = 16, 2
     parent, first_link = browsing_parent(rig)
 
@@ -109,7 +110,7 @@ def steps(rig: Rig) -> None:
     for _round in rig.rounds(1):
         began = clock()
         forks, _ = rig.carrel.forks(parent, count)
-        with ThreadPoolExecutor(count) as pool:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(walk, forks))
         rig.record("steps_16", {"per_second": 1000 * count * each / since(began, clock)["ms"]})
         rig.carrel.stop(*forks)

@@ -202,12 +202,12 @@ void rpc_hold(struct rpc_call *call)
     ((struct call *)call)->holds++;
 }
 
-void rpc_release(struct rpc_call *shown, const char *failure)
+void rpc_release(struct rpc_call *call, const char *failure)
 {
-    struct call *call = (struct call *)shown;
-    call->withheld = failure ? failure : call->withheld;
-    if (--call->holds == 0 && call->held_key)
-        answer(call, call->held_key, call->held_body);
+    struct call *held = (struct call *)call;
+    held->withheld = failure ? failure : held->withheld;
+    if (--held->holds == 0 && held->held_key)
+        answer(held, held->held_key, held->held_body);
 }
 
 void rpc_reply(struct rpc_call *call, json_t *result)
