@@ -43,9 +43,9 @@ class Axis:
 
 
 def heading(report: Report) -> Iterator[str]:
-    where = "lab figures, on an emulated host" if report.any("emulated") else "on hardware"
+    where = "lab figures" if report.any("emulated") else "on hardware"
     if report.clocks["instructions"].measurements:
-        where += ", by instructions where measured"
+        where += ", by instructions"
     yield text(16, 24, f"Carrel against its peers and itself: {where}",
                'font-size="16" font-weight="bold"')
     legend = [(LEFT, 14, 14, MET, "target met"), (LEFT + 120, 14, 14, MISSED, "target missed"),

@@ -105,8 +105,8 @@ def test_a_ca_file(start, authority, tmp_path):
         os.truncate(path, size)
         return start({"egress": [{"host": "a.test", "ca_file": str(path)}]}).failure
 
-    assert failure(limit("tls/trust.c:MAX_BUNDLE")) is None
-    assert "larger than" in failure(limit("tls/trust.c:MAX_BUNDLE") + 1)
+    assert failure(limit("tls/bundle.h:MAX_BUNDLE")) is None
+    assert "larger than" in failure(limit("tls/bundle.h:MAX_BUNDLE") + 1)
 
 
 def test_a_path_in_a_record(start, raw):
