@@ -18,6 +18,7 @@
 #include "base/log.h"
 #include "guest/init/drivers.h"
 #include "guest/init/jobs.h"
+#include "guest/init/name.h"
 #include "guest/init/network.h"
 #include "guest/init/page_service.h"
 #include "guest/init/root.h"
@@ -59,6 +60,14 @@ static void wake_up(struct init *init, const struct message *message)
     jobs_confirm_wake(&init->jobs, message->id);
 }
 
+/* A guest that has filled its memory must still wake, so that it can be put right. */
+static void take_name(const char *id, size_t length)
+{
+    struct error err;
+    if (name_session(id, length, &err))
+        log_line("%s", err.text);
+}
+
 static int mount_volume(const struct message *message)
 {
     char path[PATH_MAX];
@@ -71,6 +80,8 @@ static void on_message(void *context, struct message *message)
     struct init *init = context;
     if (message->type == GUEST_WAKE) {
         wake_up(init, message);
+    } else if (message->type == GUEST_NAME) {
+        take_name((const char *)message->data, message->length);
     } else if (message->type == GUEST_MOUNT || message->type == GUEST_SHUT_DOWN) {
         int result = message->type == GUEST_MOUNT ? mount_volume(message) : root_shut_down();
         channel_send_data(init->jobs.host, GUEST_DONE, message->id, &result, sizeof(result));
@@ -156,6 +167,13 @@ static int be_init(void)
     return reboot(RB_AUTOBOOT);
 }
 
+/* What the PID 1 of an older guest leaves undone when it wakes. */
+static int finish_wake(const char *id, struct error *err)
+{
+    take_name(id, strlen(id));
+    return wipe_all(0, err);
+}
+
 int main(int argc, char **argv)
 {
     if (getpid() == 1)
@@ -169,16 +187,16 @@ int main(int argc, char **argv)
         result = archive_unpack(STDIN_FILENO, argv[2], argv[3], NULL, &err);
     else if (argc == 3 && strcmp(argv[1], "trust") == 0)
         result = trust_replace(argv[2], &err);
-    else if (argc == 2 && strcmp(argv[1], "wipe") == 0)
-        result = wipe_all(0, &err);
-    else if (argc == 2 && strcmp(argv[1], "upgrade") == 0)
-        result = wipe_all(0, &err) || upgrade_programs(&err);
+    else if (argc == 3 && strcmp(argv[1], "wipe") == 0)
+        result = finish_wake(argv[2], &err);
+    else if (argc == 3 && strcmp(argv[1], "upgrade") == 0)
+        result = finish_wake(argv[2], &err) || upgrade_programs(&err);
     else if (argc == 2 && strcmp(argv[1], "sync") == 0)
         sync();
     else
-        result = error_set(
-            &err,
-            "usage: carrel-init pack PATH | unpack TO NAME | trust PEM | wipe | upgrade | sync");
+        result =
+            error_set(&err, "usage: carrel-init pack PATH | unpack TO NAME | trust PEM | wipe ID | "
+                            "upgrade ID | sync");
     if (result)
         fprintf(stderr, "%s\n", err.text);
     return result ? 1 : 0;

@@ -1,7 +1,8 @@
 /* Between the supervisor and carrel-init, on a channel over vsock.
  *
  * carrel-init connects to the host's GUEST_PORT_INIT when it has booted, and again whenever that
- * connection is reset, as every fork, restore and sleep does. The supervisor opens with GUEST_WAKE.
+ * connection is reset, as every fork, restore and sleep does. The supervisor opens with GUEST_NAME
+ * and GUEST_WAKE.
  *
  * A job is a process that carrel-init started; the id of each job message names one. Jobs outlive
  * connections. Each side keeps what it sent until the other acknowledges it, and never has more
@@ -18,6 +19,7 @@
 #define GUEST_PORT_PAGE 2      /* in the guest: carrel-page, started by the first connection */
 
 #define GUEST_PROGRAMS "/run/carrel"
+#define GUEST_SESSION_FILE GUEST_PROGRAMS "/session"
 /* Where a guest of an older version gets the programs of this one. */
 #define GUEST_UPGRADE_NAME "version-3"
 #define GUEST_UPGRADE GUEST_PROGRAMS "/" GUEST_UPGRADE_NAME
@@ -47,6 +49,7 @@ enum guest_message {
     GUEST_EXEC_AS, /* struct guest_terminal, USER[:GROUP] or nothing, a NUL, then as GUEST_EXEC */
     GUEST_RESIZE,  /* struct guest_terminal */
     GUEST_WARM_UP, /* a template is about to be made; answered by GUEST_DONE */
+    GUEST_NAME,    /* the session's id, for GUEST_SESSION_FILE; version 2 ignores it */
 
     GUEST_AWAKE = 100, /* u32 protocol version, then a u32 id for each job */
     GUEST_ATTACHED,    /* struct guest_attached; the output follows */

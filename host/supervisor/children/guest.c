@@ -169,7 +169,7 @@ bool guest_link_expects(const struct guest_link *link, uint32_t port)
     return port == GUEST_PORT_INIT && link && !link->awake;
 }
 
-int guest_link_accept(struct guest_link *link)
+int guest_link_accept(struct guest_link *link, const char *id)
 {
     static const struct channel_ops ops = {.message = on_message, .closed = on_closed};
     struct guest_wake wake;
@@ -181,6 +181,7 @@ int guest_link_accept(struct guest_link *link)
         return -1;
     channel_free(link->channel);
     link->channel = channel_new(link->loop, ours, GUEST_CHUNK, &ops, link);
+    channel_send_data(link->channel, GUEST_NAME, 0, id, strlen(id));
     wake.real_time_ns = clock_real_ns();
     channel_send_data(link->channel, GUEST_WAKE, 0, &wake, sizeof(wake));
     return theirs;

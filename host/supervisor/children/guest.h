@@ -33,9 +33,9 @@ void guest_link_send(struct guest_link *link, uint16_t type, uint32_t id, const 
 /* Whether a connection from the guest to this port of the host is the one that the link waits for.
  * Accepts NULL. */
 bool guest_link_expects(const struct guest_link *link, uint32_t port);
-/* Takes that connection and sends the wake. Returns the VM's end of the stream; or -1, and then the
- * guest tries again until the deadline. */
-int guest_link_accept(struct guest_link *link);
+/* Takes that connection and wakes the guest as the session `id`. Returns the VM's end of the
+ * stream; or -1, and then the guest tries again until the deadline. */
+int guest_link_accept(struct guest_link *link, const char *id);
 
 /* `failure` is NULL if it went well. */
 typedef void guest_done(void *context, const struct error *failure);

@@ -192,8 +192,9 @@ static void on_restored(void *context, UNUSED const struct message *reply,
 
 static int on_connection(void *context, uint32_t port)
 {
-    struct guest_link *guest = ((struct session *)context)->recorder->guest;
-    return guest_link_expects(guest, port) ? guest_link_accept(guest) : -1;
+    const struct session *session = context;
+    struct guest_link *guest = session->recorder->guest;
+    return guest_link_expects(guest, port) ? guest_link_accept(guest, session->id) : -1;
 }
 
 /* However far an exercise got, the pages that it touched are worth having. */

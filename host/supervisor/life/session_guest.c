@@ -94,7 +94,7 @@ static int accept_mapped(struct session *session, uint32_t port)
 
 int session_accept(struct session *session, uint32_t port)
 {
-    return guest_link_expects(session->guest, port) ? guest_link_accept(session->guest)
+    return guest_link_expects(session->guest, port) ? guest_link_accept(session->guest, session->id)
                                                     : accept_mapped(session, port);
 }
 

@@ -56,10 +56,10 @@ static void run_stage(struct upgrade *upgrade, enum stage stage)
     AUTO_BUFFER struct buffer programs = {0};
     AUTO_FREE char *path = install_path(INSTALL_PROGRAMS, "carrel-guest.pack");
     AUTO_JSON json_t *arguments =
-        stage == SENDING
-            ? json_pack("[ssss]", GUEST_PROGRAMS "/carrel-init", "unpack", GUEST_PROGRAMS,
-                        GUEST_UPGRADE_NAME)
-            : json_pack("[ss]", GUEST_UPGRADE "/carrel-init", stage == WIPING ? "wipe" : "upgrade");
+        stage == SENDING ? json_pack("[ssss]", GUEST_PROGRAMS "/carrel-init", "unpack",
+                                     GUEST_PROGRAMS, GUEST_UPGRADE_NAME)
+                         : json_pack("[sss]", GUEST_UPGRADE "/carrel-init",
+                                     stage == WIPING ? "wipe" : "upgrade", upgrade->session->id);
     upgrade->stage = stage;
     if (stage != SENDING || file_read(AT_FDCWD, path, LARGEST_PACK, &programs, &err) == 0)
         upgrade->job = job_start(upgrade->session,

@@ -79,6 +79,23 @@ def test_promote_ends_the_siblings_unless_told_to_keep_them(carrel, session):
     assert second.sh("echo chosen") == "chosen"
 
 
+def test_a_guest_knows_its_session_after_each_kind_of_copy(carrel, session):
+    def check(copy):
+        assert copy.exec("cat", "/run/carrel/session").stdout == f"{copy.id}\n".encode()
+
+    (fork,) = session.fork()
+    check(fork)
+    check(session)
+    fork.command("snapshot create", "of-fork")
+    check(carrel.start("--from", "of-fork", "--name", "n" * 40))
+    session.command("rollback", "of-fork")
+    check(session)
+    fork.sh("echo other >/run/carrel/session")
+    fork.command("suspend")
+    fork.command("resume")
+    check(fork)
+
+
 def test_max_forks_refuses_the_whole_request_and_stop_makes_room(carrel, base_template):
     session = carrel.restore(base_template, spec={"max_forks": 3})
     assert "max_forks" in session.command("fork", "--count", 4, status=1).error

@@ -32,6 +32,7 @@ def site(serve):
 def check_processes(session, mark):
     """Each counter is where it was, and goes on: so both vCPUs run, and their timers."""
     assert session.sh("cat /tmp/mark; nproc").split() == [mark, "2"]
+    assert session.sh("cat /run/carrel/session") == session.id
     for cpu in 0, 1:
         before = len(session.sh(f"cat /tmp/count{cpu}").split())
         counted = wait_until(
