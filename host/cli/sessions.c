@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "host/cli/client.h"
+#include "host/state/lineage.h"
 #include "host/state/origin.h"
 #include "host/state/record.h"
 #include "host/state/volume.h"
@@ -37,6 +38,7 @@ static json_t *describe_suspended(const struct store *store, const char *id, str
         "read_only", json_true_at(record, "read_only"), "suspended",
         json_object_get(record, "suspended"));
     json_object_set_new(row, "crashed", json_boolean(record_has_crashed(record)));
+    json_object_set_new(row, "ancestors", lineage_in_record(record));
     json_object_set_new(row, "kept", json_true());
     json_object_set_new(row, "cpu_baseline",
                         json_string(cpu_baseline_names[cpu_baseline_in(origin)]));
@@ -124,4 +126,34 @@ json_t *sessions_describe(const struct store *store)
         json_array_append_new(sessions, all[i].session);
     buffer_free(&census.found);
     return sessions;
+}
+
+/* Adds those ancestors of `session` that are not yet `known`, the oldest first. */
+static void add_ancestors(json_t *all, json_t *known, const json_t *session)
+{
+    const json_t *ancestors = json_object_get(session, "ancestors");
+    for (size_t i = json_array_size(ancestors); i-- > 0;) {
+        const char *id = json_string_value(json_array_get(ancestors, i));
+        if (!id || json_object_get(known, id))
+            continue;
+        json_object_set_new(known, id, json_true());
+        json_array_append_new(all, json_pack("{ss ss ss sO?}", "id", id, "tenant",
+                                             json_text_at(session, "tenant", ""), "state", "ended",
+                                             "parent", json_array_get(ancestors, i + 1)));
+    }
+}
+
+json_t *sessions_with_ancestors(const json_t *sessions)
+{
+    AUTO_JSON json_t *known = json_object();
+    json_t *all = json_array();
+    size_t i;
+    json_t *session;
+    json_array_foreach(sessions, i, session)
+        json_object_set_new(known, json_text_at(session, "id", ""), json_true());
+    json_array_foreach(sessions, i, session) {
+        add_ancestors(all, known, session);
+        json_array_append(all, session);
+    }
+    return all;
 }

@@ -17,6 +17,12 @@
 #include "snapshot/export.h"
 #include "vmm/messages.h"
 
+static json_t *source_session(const json_t *note)
+{
+    const char *id = json_text_at(note, "session", "");
+    return name_check("session", id, &(struct error){0}) ? json_null() : json_string(id);
+}
+
 static json_t *describe(const char *name, const struct snapshot *snapshot, const json_t *note)
 {
     const struct snapshot_header *header = &snapshot->header;
@@ -35,6 +41,7 @@ static json_t *describe(const char *name, const struct snapshot *snapshot, const
                         snapshot_needs_template(snapshot)
                             ? json_string(json_text_at(note, "template", ""))
                             : json_null());
+    json_object_set_new(row, "session", source_session(note));
     json_object_set_new(row, "architecture",
                         json_string(snapshot_architecture_name(header->architecture)));
     json_object_set_new(row, "cpus", json_integer(header->cpus));

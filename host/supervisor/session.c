@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "host/state/claim.h"
+#include "host/state/lineage.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/disk_use.h"
 #include "host/supervisor/events.h"
@@ -167,6 +168,7 @@ void session_free(struct session *session)
     rpc_server_free(session->agent);
     life_free(session);
     buffer_free(&session->log);
+    json_decref(session->ancestors);
     free(session->suspension);
     free(session);
 }
@@ -211,6 +213,7 @@ struct session *session_new(struct tree *tree, const char *id, int directory,
     session->audit_use->users = 1;
     snprintf(session->id, sizeof(session->id), "%s", id);
     snprintf(session->parent_id, sizeof(session->parent_id), "%s", parent ? parent->id : "");
+    session->ancestors = parent ? lineage_of_fork(parent->id, parent->ancestors) : json_array();
     TAILQ_INIT(&session->requests);
     TAILQ_INSERT_TAIL(&tree->sessions, session, link);
     tree->session_count++;

@@ -60,6 +60,7 @@ struct session {
 
     /* The rest is the core's. */
     char parent_id[NAME_SIZE];     /* empty for the first session */
+    json_t *ancestors;             /* see lineage.h */
     struct session *live_ancestor; /* the nearest ancestor that is still alive */
     bool by_agent;                 /* forked through an agent socket */
     uint64_t created_ns;

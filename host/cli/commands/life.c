@@ -34,8 +34,12 @@ static int call_quietly(struct invocation *call, const char *method, json_t *par
 
 static int promote(struct invocation *call, struct error *err)
 {
+    bool keep_siblings = flag_given(call, "keep-siblings");
+    bool only = flag_given(call, "only");
+    if (keep_siblings && only)
+        return cli_bad_usage(err, "give --keep-siblings or --only, not both");
     return call_quietly(call, "promote",
-                        json_pack("{sb}", "keep_siblings", flag_given(call, "keep-siblings")), err);
+                        json_pack("{sb sb}", "keep_siblings", keep_siblings, "only", only), err);
 }
 
 static int pause_session(struct invocation *call, struct error *err)
@@ -60,6 +64,12 @@ static const struct flag fork_flags[] = {
     {0},
 };
 
+static const struct flag promote_flags[] = {
+    {"keep-siblings", NULL, "end none"},
+    {"only", NULL, "end every other fork of the tree, above and below it too"},
+    {0},
+};
+
 const struct command life_commands[] = {
     {
         .name = "fork",
@@ -72,9 +82,9 @@ const struct command life_commands[] = {
     },
     {
         .name = "promote",
-        .usage = "ID [--keep-siblings]",
+        .usage = "ID [--keep-siblings | --only]",
         .summary = "Let a fork write, and end its parent's other forks",
-        .flags = (const struct flag[]){{"keep-siblings", NULL, "end none"}, {0}},
+        .flags = promote_flags,
         .min_arguments = 1,
         .max_arguments = 1,
         .run = promote,

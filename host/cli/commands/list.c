@@ -26,11 +26,13 @@ static void add_row(struct listing *listing, json_t *session, const char *branch
     struct size_text memory = units_show_size((uint64_t)json_integer_at(session, "memory", 0));
     uint64_t own = (uint64_t)json_integer_at(session, "private_bytes", 0);
     struct size_text private = units_show_size(own);
+    bool ended = strcmp(now, "ended") == 0;
     json_array_append(listing->ordered, session);
-    json_array_append_new(listing->rows, json_pack("[s s s? s? s s s?]", name, state,
-                                                   json_text_at(session, "image", NULL),
-                                                   json_text_at(session, "template", NULL), cpus,
-                                                   memory.text, own ? private.text : NULL));
+    json_array_append_new(listing->rows,
+                          json_pack("[s s s? s? s? s? s?]", name, state,
+                                    json_text_at(session, "image", NULL),
+                                    json_text_at(session, "template", NULL), ended ? NULL : cpus,
+                                    ended ? NULL : memory.text, own ? private.text : NULL));
 }
 
 /* Adds a session and then its forks. Names can be reused, so the parent links may form a cycle. */
@@ -57,7 +59,9 @@ static void add_subtree(struct listing *listing, json_t *session, const char *br
 
 static int list(struct invocation *call, UNUSED struct error *err)
 {
-    AUTO_JSON json_t *sessions = sessions_describe(&call->store);
+    AUTO_JSON json_t *present = sessions_describe(&call->store);
+    AUTO_JSON json_t *sessions =
+        flag_given(call, "all") ? sessions_with_ancestors(present) : json_incref(present);
     AUTO_JSON json_t *forks = json_object();
     AUTO_JSON json_t *ids = json_object();
     AUTO_JSON json_t *ordered = json_array();
@@ -126,12 +130,18 @@ static int logs(struct invocation *call, struct error *err)
     return 0;
 }
 
+static const struct flag list_flags[] = {
+    {"all", NULL, "add their ancestors that have ended"},
+    {"json", NULL, "print JSON"},
+    {0},
+};
+
 const struct command list_commands[] = {
     {
         .name = "ls",
-        .usage = "",
+        .usage = "[OPTION]...",
         .summary = "List the sessions, each above its forks",
-        .flags = json_flag,
+        .flags = list_flags,
         .run = list,
     },
     {

@@ -44,18 +44,20 @@ static int list(struct invocation *call, UNUSED struct error *err)
         print_json(snapshots);
         return 0;
     }
-    AUTO_JSON json_t *rows = json_pack("[[sssssssss]]", "NAME", "KIND", "TEMPLATE", "IMAGE",
-                                       "MEMORY", "ON DISK", "CREATED", "MADE BY", "BOOTED BY");
+    AUTO_JSON json_t *rows =
+        json_pack("[[ssssssssss]]", "NAME", "KIND", "TEMPLATE", "IMAGE", "MEMORY", "ON DISK",
+                  "CREATED", "MADE BY", "BOOTED BY", "SESSION");
     size_t index;
     const json_t *each;
     json_array_foreach(snapshots, index, each) {
         const char *name = json_text_at(each, "name", "");
         json_array_append_new(
-            rows, json_pack("[ssssoosss]", name, json_text_at(each, "kind", ""),
-                            json_text_at(each, "template", "-"), json_text_at(each, "image", "-"),
-                            size_cell(each, "memory"), size_cell(each, "disk_bytes"),
-                            json_text_at(each, "created", "-"), json_text_at(each, "made_by", "-"),
-                            json_text_at(each, "booted_by", "-")));
+            rows,
+            json_pack("[ssssoossss]", name, json_text_at(each, "kind", ""),
+                      json_text_at(each, "template", "-"), json_text_at(each, "image", "-"),
+                      size_cell(each, "memory"), size_cell(each, "disk_bytes"),
+                      json_text_at(each, "created", "-"), json_text_at(each, "made_by", "-"),
+                      json_text_at(each, "booted_by", "-"), json_text_at(each, "session", "-")));
         if (json_object_get(each, "error"))
             log_line("snapshot '%s': %s", name, json_text_at(each, "error", ""));
     }

@@ -26,6 +26,7 @@ const struct field fork_params[] = {
 
 const struct field promote_params[] = {
     {.key = "keep_siblings", .kind = FIELD_BOOL},
+    {.key = "only", .kind = FIELD_BOOL},
     {0},
 };
 
@@ -265,10 +266,17 @@ void method_fork(struct request *request)
         conclude(batch, &err);
 }
 
-static bool is_sibling(const struct session *one, const struct session *other)
+/* Whether the promotion ends `other`. An agent ends no more than it could `stop`, nor itself. */
+static bool is_displaced(const struct request *promotion, const struct session *other)
 {
-    return one != other && one->state != SESSION_ENDING &&
-           strcmp(one->parent_id, other->parent_id) == 0;
+    const struct session *winner = promotion->session;
+    if (other == winner || other->state == SESSION_ENDING || other->batch ||
+        json_true_at(promotion->params, "keep_siblings"))
+        return false;
+    if (!json_true_at(promotion->params, "only"))
+        return strcmp(other->parent_id, winner->parent_id) == 0;
+    return promotion->from_agent ? session_descends_from(other, promotion->caller)
+                                 : other->parent_id[0] != '\0';
 }
 
 /* An agent may promote a fork only if its own session may write. */
@@ -282,7 +290,12 @@ void method_promote(struct request *request)
 {
     struct session *session = request->session;
     bool keep_siblings = json_true_at(request->params, "keep_siblings");
+    bool only = json_true_at(request->params, "only");
     struct error err;
+    if (keep_siblings && only) {
+        request_refuse(request, RPC_BAD_PARAMS, "give keep_siblings or only, not both");
+        return;
+    }
     if (!session->parent_id[0] || !may_promote(request)) {
         request_refuse(request, RPC_FAILED, "%s",
                        request->from_agent
@@ -290,19 +303,19 @@ void method_promote(struct request *request)
                            : "only a fork can be promoted");
         return;
     }
-    if (session_record(
-            session, "promote",
-            json_pack("{sb sb}", "keep_siblings", keep_siblings, "by_agent", request->from_agent),
-            &err)) {
+    if (session_record(session, "promote",
+                       json_pack("{sb sb sb}", "keep_siblings", keep_siblings, "only", only,
+                                 "by_agent", request->from_agent),
+                       &err)) {
         request_fail(request, &err);
         return;
     }
     json_t *ended = json_array();
     struct session *other;
     TAILQ_FOREACH(other, &session->tree->sessions, link) {
-        if (!keep_siblings && is_sibling(other, session) && !other->batch) {
+        if (is_displaced(request, other)) {
             json_array_append_new(ended, json_string(other->id));
-            session_stop(other, "sibling promoted");
+            session_stop(other, only ? "another fork promoted" : "sibling promoted");
         }
     }
     session->life.kept |= session->tree->spec.suspend_on_exit;

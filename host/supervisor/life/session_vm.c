@@ -174,6 +174,7 @@ int session_vm_snapshot(struct session *session, int directory, struct vmm_snaps
 
     AUTO_BUFFER struct buffer data = {0};
     AUTO_JSON json_t *note = origin_note(&session->origin, how.flat);
+    json_object_set_new(note, "session", json_string(session->id));
     buffer_append(&data, &how, sizeof(how));
     json_append(&data, note);
     struct message message = {.type = VMM_SNAPSHOT,

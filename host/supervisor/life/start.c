@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "host/spec/edit.h"
 #include "host/state/claim.h"
+#include "host/state/lineage.h"
 #include "host/state/volume.h"
 #include "host/supervisor/children/kvm_check.h"
 #include "host/supervisor/children/vm.h"
@@ -181,6 +182,8 @@ static int open_first(struct session *session, struct error *err)
     session->read_only = json_true_at(record, "read_only");
     snprintf(session->parent_id, sizeof(session->parent_id), "%s",
              json_text_at(record, "parent", ""));
+    json_decref(session->ancestors);
+    session->ancestors = lineage_in_record(record);
     if (open_origin(&session->origin, tree, session->directory, record, err) ||
         tenancy_admit_machine(tree, &session->origin, err) || tenancy_admit_sessions(tree, err) ||
         (tree->kvm = kvm_open(&tree->store, err)) < 0 ||

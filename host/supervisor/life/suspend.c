@@ -25,10 +25,10 @@ static void give_up(struct session *session, const struct error *failure)
 json_t *session_describe_record(const struct session *session)
 {
     const struct tree *tree = session->tree;
-    return json_pack("{ss sO sO? so sb ss si sI}", "tree", tree->id, "spec", tree->spec.document,
+    return json_pack("{ss sO sO? so sb ss sO si sI}", "tree", tree->id, "spec", tree->spec.document,
                      "from", tree->first_from, "origin", origin_note(&session->origin, false),
-                     "read_only", session->read_only, "parent", session->parent_id, "cpus",
-                     (int)session->origin.cpus, "memory_size",
+                     "read_only", session->read_only, "parent", session->parent_id, "ancestors",
+                     session->ancestors, "cpus", (int)session->origin.cpus, "memory_size",
                      (json_int_t)session->origin.memory_size);
 }
 

@@ -45,6 +45,7 @@ static void method_inspect(struct request *request)
         (json_int_t)(session->created_ns / NS_PER_SECOND), "pid", (int)getpid(), "vmm_pid",
         vm_pid(session->vm) ? json_integer(vm_pid(session->vm)) : NULL, "audit_head",
         session->audit ? audit_head(session->audit) : NULL);
+    json_object_set(out, "ancestors", session->ancestors);
     json_object_set_new(out, "operation", json_pack("s?", life_row(session)->operation));
     json_object_set_new(out, "kept", json_boolean(session->life.kept));
     json_object_set_new(out, "number", json_integer(session->number));

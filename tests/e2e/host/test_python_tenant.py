@@ -10,6 +10,7 @@ from erofs_reader import Image
 from fake_store import KEYS, S3
 from test_images import small_archive  # noqa: F401
 
+from harness import wait_until
 from harness.archives import entry, layout_of, tar
 from harness.peers import aim_client
 from harness.standin import StandIn
@@ -46,6 +47,28 @@ def test_sessions_are_listed_for_their_own_tenant_in_any_state(host, tenant):
     (damaged,) = tenant.sessions()
     assert (damaged.state, damaged.memory) == ("damaged", None) and damaged.error
     assert [row.id for row in asyncio.run(client.aio.Tenant("acme").sessions())] == ["theirs"]
+
+
+def test_ended_ancestors_are_listed_on_request(host, tenant):
+    with client.run(SMALL, name="top") as s:
+        (middle,) = s.fork()
+        (leaf,) = middle.fork()
+        leaf.snapshot("found")
+        assert leaf.promote(only=True) == [middle.id]
+        wait_until(lambda: len(tenant.sessions()) == 2, "it has ended")
+        assert [(row.id, row.state, row.ancestors) for row in tenant.sessions(all=True)] == [
+            ("top", "running", []), (middle.id, "ended", None),
+            (leaf.id, "running", [middle.id, "top"])]
+    assert [row.session for row in tenant.snapshots()] == [leaf.id]
+
+
+def test_gc_removes_what_a_crash_left_and_says_so(host, tenant):
+    left = host.home / "tenants/default/sessions/lost"
+    left.mkdir(parents=True)
+    (line,) = tenant.gc()
+    assert "lost" in line and not left.exists() and tenant.gc(audit_older_than="30d") == []
+    with pytest.raises(client.BadRequest, match="unit"):
+        tenant.gc(audit_older_than="30")
 
 
 def test_snapshots_are_exported_imported_verified_and_removed(host, tenant, monkeypatch, tmp_path):

@@ -100,4 +100,4 @@ def test_what_is_saved_from_an_old_guest_still_names_the_carrel_that_booted_it(h
     assert {row["name"]: makers(row) for row in host("snapshot", "ls", *acme, "--json").json()} == {
         "old": (today, "0.1.0"), "moved": (today, "0.1.0"), "old-diff": (today, "0.1.0"),
         "new": (today, today)}
-    assert host("snapshot", "ls", *acme).text.splitlines()[-1].split()[-2:] == [today, "0.1.0"]
+    assert host("snapshot", "ls", *acme).text.splitlines()[-1].split()[-3:-1] == [today, "0.1.0"]

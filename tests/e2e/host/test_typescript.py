@@ -221,6 +221,19 @@ def test_a_tree_ends_with_the_worker_that_started_it(project, host):
     assert host("audit", "a", "--verify", "--json").json()["state"] == "ended"
 
 
+def test_a_fork_is_promoted_alone_and_its_ancestors_are_listed(project, host):
+    project.run(host, """
+    const s = await carrel.run(given.spec);
+    const [first] = await s.fork();
+    const [second] = await first.fork();
+    const [third] = await second.fork();
+    await first.stop();
+    const all = await carrel.sessions({all: true});
+    same(all.map(row => row.id), [s.id, first.id, second.id, third.id]);
+    same(await third.promote({only: true}), [second.id]);
+    await s.close();""", spec=host.write_spec(SMALL))
+
+
 def test_a_detached_session_and_a_promoted_fork_stay(project, host):
     host("tenant", "create", "acme", "--uid", 0)
     (ids,) = project.run(host, """

@@ -102,9 +102,11 @@ class Agent:
                                  paused=paused)
         return Forks(map(self._fork_at, result["ids"], result["agent_sockets"]))
 
-    async def promote(self, *, keep_siblings: bool = False) -> list[str]:
-        """Lets this fork write. Returns the ids of the siblings that it ended."""
-        ended: list[str] = (await self.call("promote", keep_siblings=keep_siblings))["ended"]
+    async def promote(self, *, keep_siblings: bool = False, only: bool = False) -> list[str]:
+        """Lets this fork write. Returns the ids of the forks that it ended: its siblings, or with
+        `only`, all the others of the tree."""
+        result = await self.call("promote", keep_siblings=keep_siblings, only=only)
+        ended: list[str] = result["ended"]
         self._unpromoted = False
         return ended
 

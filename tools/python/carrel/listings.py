@@ -9,12 +9,12 @@ R = TypeVar("R", bound=NamedTuple)
 
 
 class SessionInfo(NamedTuple):
-    """Of one that is unresponsive or damaged, little more than the id is known."""
+    """Of one that is unresponsive, damaged or ended, little more than the id is known."""
 
     id: str
     tenant: str
     state: Literal["starting", "running", "paused", "idle", "suspended", "crashed", "unresponsive",
-                   "damaged"]
+                   "damaged", "ended"]
     parent: str | None = None
     image: str | None = None
     template: str | None = None
@@ -23,6 +23,7 @@ class SessionInfo(NamedTuple):
     private_bytes: int | None = None
     read_only: bool | None = None
     kept: bool | None = None
+    ancestors: list[str] | None = None  # Its parent first.
     error: str | None = None
 
 
@@ -44,6 +45,7 @@ class Snapshot(NamedTuple):
     made_by: str | None = None
     booted_by: str | None = None
     cpu_baseline: str | None = None
+    session: str | None = None  # The one that it was made of.
     error: str | None = None
 
 

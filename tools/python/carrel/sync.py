@@ -135,6 +135,7 @@ class Tenant:
     remove_image = blocking(aio.Tenant.remove_image)
     audit = blocking(aio.Tenant.audit)
     verify_audit = blocking(aio.Tenant.verify_audit)
+    gc = blocking(aio.Tenant.gc)
 
     def __repr__(self) -> str:
         return f"<carrel.Tenant {self.name}>"

@@ -26,9 +26,10 @@ class Tenant:
                    if value is not False]
         return await command(*words.split(), *options, *(["--", *arguments] if arguments else []))
 
-    async def sessions(self) -> list[SessionInfo]:
-        """Each comes before its forks. This wakes none."""
-        return [read_row(SessionInfo, row) for row in json.loads(await self._run("ls", json=True))]
+    async def sessions(self, *, all: bool = False) -> list[SessionInfo]:
+        """Each comes before its forks. `all` adds their ended ancestors. This wakes none."""
+        rows = json.loads(await self._run("ls", json=True, all=all))
+        return [read_row(SessionInfo, row) for row in rows]
 
     async def snapshots(self) -> list[Snapshot]:
         return list(map(read_snapshot, json.loads(await self._run("snapshot ls", json=True))))
@@ -89,6 +90,12 @@ class Tenant:
         session's has no record with the hash `head`."""
         said = await self._run("audit", id, json=True, verify=True, tree=tree, head=head)
         return [read_row(AuditVerdict, json.loads(line)) for line in said.splitlines()]
+
+    async def gc(self, *, audit_older_than: str | None = None) -> list[str]:
+        """Removes what nothing needs, and the logs of sessions that ended longer ago than a time
+        such as "30d". Returns a line about each thing removed."""
+        said = await self._run("gc", **{"audit-older-than": audit_older_than})
+        return said.decode(errors="replace").splitlines()
 
     def __repr__(self) -> str:
         return f"<carrel.aio.Tenant {self.name}>"

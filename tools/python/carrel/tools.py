@@ -115,7 +115,8 @@ def _tools(about: About, page_tools: list[Json]) -> list[Tool]:
     in_fork = {"session": _of("string", "A fork's id, to do this there.")}
     return [tool._replace(optional=tool.optional | in_fork) for tool in tools] + [
         Tool("promote", "Keep a fork: let it write, and end its siblings. Go on giving its id as "
-             "session.", FORK, {"keep_siblings": {"type": "boolean"}}),
+             "session.", FORK, {"keep_siblings": {"type": "boolean"},
+                                "only": _of("boolean", "End all your other forks.")}),
         Tool("stop", "End a fork.", FORK),
     ]
 

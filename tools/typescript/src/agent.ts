@@ -35,6 +35,13 @@ export interface ForkOptions {
     paused?: boolean | undefined;
 }
 
+/** By default a promotion ends the fork's siblings. */
+export interface PromoteOptions {
+    keepSiblings?: boolean | undefined;
+    /** Ends all the other forks of the tree. */
+    only?: boolean | undefined;
+}
+
 /** Closing or disposing of it stops those that have not been promoted. */
 export type Forks<A> = [A, ...A[]] & AsyncDisposable & {close(): Promise<void>};
 
@@ -110,10 +117,8 @@ export class Agent implements AsyncDisposable {
         return asForks(ids.map((id, i) => this.forkAt(id, agent_sockets[i] as string) as this));
     }
 
-    /** Lets this fork write. Gives the ids of the siblings that it ended. */
-    async promote(
-        {keepSiblings, ...options}: {keepSiblings?: boolean | undefined} = {},
-    ): Promise<string[]> {
+    /** Lets this fork write. Gives the ids of the forks that it ended. */
+    async promote({keepSiblings, ...options}: PromoteOptions = {}): Promise<string[]> {
         const {ended} = await this.call<{ended: string[]}>(
             "promote", {keep_siblings: keepSiblings, ...options});
         this.#unpromoted = false;

@@ -2,7 +2,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 export {Agent, connect} from "./agent.js";
-export type {About, Budget, ForkOptions, Forks} from "./agent.js";
+export type {About, Budget, ForkOptions, Forks, PromoteOptions} from "./agent.js";
 export type {
     Answer, Answered, Answers, AnswerStatus, Each, Question, Schema, Unanswered, ValueOf,
 } from "./answers.js";

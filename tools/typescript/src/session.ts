@@ -13,13 +13,15 @@ import type {PageFailure} from "./words.js";
 
 const DEFAULT_TENANT = "default";
 
-/** As `carrel inspect --json`. Of one that is unresponsive or damaged, little is known. */
+/** As `carrel inspect --json`. Of one that is unresponsive, damaged or ended, little is known. */
 export interface SessionInfo {
     id: string;
     tenant: string;
     state: "starting" | "running" | "paused" | "idle" | "suspended" | "crashed" | "unresponsive" |
-        "damaged";
+        "damaged" | "ended";
     parent: string | null;
+    /** Its parent first. */
+    ancestors?: string[];
     agent_socket?: string | null;
     control_socket?: string | null;
     image?: string | null;
@@ -238,7 +240,10 @@ export async function attach(id: string, {tenant = DEFAULT_TENANT} = {}): Promis
     return find(id, tenant);
 }
 
-/** Each comes before its forks. This wakes none. */
-export async function sessions({tenant = DEFAULT_TENANT} = {}): Promise<SessionInfo[]> {
-    return JSON.parse(await command("ls", ["--json", `--tenant=${tenant}`], [])) as SessionInfo[];
+/** Each comes before its forks. `all` adds their ended ancestors. This wakes none. */
+export async function sessions(
+    {tenant = DEFAULT_TENANT, all = false} = {},
+): Promise<SessionInfo[]> {
+    const flags = ["--json", `--tenant=${tenant}`, ...all ? ["--all"] : []];
+    return JSON.parse(await command("ls", flags, [])) as SessionInfo[];
 }
