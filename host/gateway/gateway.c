@@ -23,15 +23,9 @@ static int read_settings(struct gateway *gateway, const struct message *start, s
 
 static int restore_state(struct gateway *gateway, const struct buffer *saved, struct error *err)
 {
-    AUTO_BUFFER struct buffer text = {0};
     AUTO_JSON json_t *state = NULL;
-    if (saved->length > 0) {
-        if (state_decrypt(gateway->start.key, saved, &text, err))
-            return -1;
-        state = json_parse(text.data, text.length, err);
-        if (!state)
-            return error_set(err, "the gateway's saved state cannot be read");
-    }
+    if (saved->length > 0 && state_decrypt(gateway->start.key, saved, &state, err))
+        return -1;
     gateway->jar = jar_new(&gateway->egress, json_object_get(state, "cookies"));
     gateway->authority = authority_new(json_text_at(state, "authority", NULL), err);
     return gateway->authority ? 0 : -1;
@@ -57,14 +51,12 @@ int gateway_start(struct gateway *gateway, const struct message *start, const st
 
 int gateway_save(struct gateway *gateway, struct error *err)
 {
-    AUTO_BUFFER struct buffer text = {0};
     AUTO_BUFFER struct buffer encrypted = {0};
     /* Held until it is sent, so that an older state never overtakes a newer. */
     pthread_mutex_lock(&gateway->saving);
     AUTO_JSON json_t *state = json_pack("{ssso}", "authority", authority_saved(gateway->authority),
                                         "cookies", jar_save(gateway->jar));
-    json_append(&text, state);
-    int result = state_encrypt(gateway->start.key, &text, &encrypted, err);
+    int result = state_encrypt(gateway->start.key, state, &encrypted, err);
     if (result == 0)
         supervisor_send(gateway->supervisor, GATEWAY_STATE, 0, encrypted.data, encrypted.length);
     pthread_mutex_unlock(&gateway->saving);

@@ -9,7 +9,6 @@
 
 static int send_one(const struct gateway *gateway, struct error *err)
 {
-    AUTO_BUFFER struct buffer text = {0};
     AUTO_BUFFER struct buffer spare = {0};
     struct certificate_authority *authority = authority_new_unused(err);
     if (!authority)
@@ -18,8 +17,7 @@ static int send_one(const struct gateway *gateway, struct error *err)
     AUTO_JSON json_t *state = json_pack("{ss}", "authority", authority_saved(authority));
     buffer_append(&spare, certificate, strlen(certificate) + 1);
     authority_free(authority);
-    json_append(&text, state);
-    if (state_encrypt(gateway->start.key, &text, &spare, err))
+    if (state_encrypt(gateway->start.key, state, &spare, err))
         return -1;
     supervisor_send(gateway->supervisor, GATEWAY_SPARE, 0, spare.data, spare.length);
     return 0;
