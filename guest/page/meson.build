@@ -18,6 +18,7 @@ page_script_files = files(
   'script/scroll.js',
   'script/modal.js',
   'script/values.js',
+  'script/codes.js',
   'script/steps.js',
   'script/entering.js',
   'script/inputs.js',

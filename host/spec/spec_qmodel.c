@@ -1,11 +1,10 @@
 #include "host/spec/spec_qmodel.h"
 
-#include <arpa/inet.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/fields.h"
-#include "base/socket.h"
+#include "host/spec/egress/names.h"
 
 #define MAX_TIMEOUT_MS (3600 * 1000ULL)
 
@@ -132,18 +131,6 @@ int spec_check_qmodel(json_t *spec, const char *directory, struct error *err)
     return qmodel && check_qmodel(qmodel, directory, err) ? error_at(err, "qmodel") : 0;
 }
 
-static bool names_loopback(const char *host)
-{
-    struct sockaddr_in v4 = {.sin_family = AF_INET};
-    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6};
-    const char *dot = strrchr(host, '.');
-    if (inet_pton(AF_INET, host, &v4.sin_addr) == 1)
-        return socket_address_is_loopback((struct sockaddr *)&v4);
-    if (inet_pton(AF_INET6, host, &v6.sin6_addr) == 1)
-        return socket_address_is_loopback((struct sockaddr *)&v6);
-    return strcasecmp(dot ? dot + 1 : host, "localhost") == 0;
-}
-
 int spec_check_qmodel_is_private(const json_t *spec, struct error *err)
 {
     const char *url = qmodel_from(spec).url;
@@ -153,7 +140,7 @@ int spec_check_qmodel_is_private(const json_t *spec, struct error *err)
     bool bracketed = *url == '[';
     url += bracketed;
     AUTO_FREE char *host = alloc_format("%.*s", (int)strcspn(url, bracketed ? "]" : ":/"), url);
-    if (names_loopback(host))
+    if (host_is_loopback(host))
         return 0;
     error_set_at(err, "url", QMODEL_NEEDS_TLS);
     return error_at(err, "qmodel");

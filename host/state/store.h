@@ -20,6 +20,8 @@
 #define STORE_LEDGERS "ledgers"
 #define STORE_AUDIT "audit"
 #define STORE_SPARE_CAS "spare-cas"
+#define STORE_CODES "codes"
+#define STORE_LOGINS "logins"
 
 struct store {
     char tenant[NAME_SIZE];

@@ -389,8 +389,10 @@ def endpoint():
 def secret():
     keys = {"AccessKeyId": "A", "SecretAccessKey": "S", "SessionToken": "T",
             "Expiration": "2030-01-31T12:00:00.5+01:00"}
-    texts = [b"\xef\xbb\xbftoken\r\n", "t\U0001f511;\r\n".encode("utf-16"), encoded(keys)]
-    return [bytes([place]) + text for place in range(3) for text in texts]
+    texts = [b"\xef\xbb\xbftoken\r\n", "t\U0001f511;\r\n".encode("utf-16"), encoded(keys),
+             b"gezd gnbv-GY3T\xc2\xa0QOJQ==", b"otpauth://totp/a?secret=GEZDGNBV&encoder=steam",
+             b"otpauth://totp/a?secret=GEZD+GNBV%3D&amp;digits=8&period=60&algorithm=SHA-256"]
+    return [bytes([place]) + text for place in range(4) for text in texts]
 
 
 def browser():

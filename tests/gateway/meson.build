@@ -12,6 +12,7 @@ suites += {'gateway': {'dependencies': [gateway, counts_secrets], 'sources': fil
   'sigv4.c',
   'spec.c',
   'swap.c',
+  'totp.c',
   'websocket.c',
 )}}
 

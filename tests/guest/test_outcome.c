@@ -15,7 +15,7 @@ static json_t *view_of(enum disclosure disclosure, json_t *nodes, double *bits)
         json_pack("{sisisosss{ss}ss}", "tab", 1, "parts", 1, "nodes", nodes, "origin",
                   "https://EVIL.a.test", "url", "text", "shown", "extra", "EVIL");
     struct error err;
-    struct wording wording = {policy_new(&pages, NULL, &err), NULL};
+    struct wording wording = {.policy = policy_new(&pages, NULL, &err)};
     json_t *view = outcome_write(disclosure, &wording, OUTCOME_VIEW, 1,
                                  &(struct page_reply){.result = result}, bits);
     policy_free(wording.policy);

@@ -3,7 +3,7 @@
 //
 // A job has `text`, and `at`: "start", "caret", "end", or "all" to replace. `given` is the text
 // as the planner wrote it. `secret` text is not the planner's, so it stays masked. `host` is where
-// alone it may go.
+// alone it may go. If it `isCode`, that is narrowed to `origin`: see codes.js.
 
 const CLICK_TAKERS =
     "a[href], button, input, select, label, summary, img, [role=button], [role=checkbox], " +
@@ -102,10 +102,12 @@ function beginCopy({text}) {
 }
 
 // The page may copy the text to other fields, or spread it over them.
-function* keepingSecret(field, steps) {
+function* keepingSecret(field, {isCode, text}, steps) {
     const values = new Map(fieldsAround(field).map((node) => [node, valueOf(node)]));
     secretFields.add(field);
     ownTexts.delete(field);
+    if (isCode) enteredCodes.add(text);
+    if (isCode) holdCode(field);
     try {
         yield* steps;
     } finally {
@@ -113,6 +115,7 @@ function* keepingSecret(field, steps) {
             if (valueOf(node) === value) continue;
             secretFields.add(node);
             ownTexts.delete(node);
+            if (isCode) holdCode(node);
         }
     }
 }
@@ -128,12 +131,13 @@ function enterIn(field, job) {
 function* enter(named, job) {
     const field = yield* reach(named, job);
     if (job.text === "" && job.at !== "all") return {};
-    yield* job.secret ? keepingSecret(field, enterIn(field, job)) : enterIn(field, job);
+    yield* job.secret ? keepingSecret(field, job, enterIn(field, job)) : enterIn(field, job);
     return {settled: true};
 }
 
-function enterText({handle, host, text, ...rest}) {
+function enterText({handle, host, origin, text, ...rest}) {
     nodeOf(handle);
+    if (origin && origin !== location.origin) throw new Refusal("wrong_origin");
     if (host && (self.origin !== location.origin || location.hostname.replace(/\.$/, "") !== host))
         throw new Refusal("wrong_origin");
     const field = fieldIn(enabledElement(handle));

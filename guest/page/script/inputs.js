@@ -60,9 +60,10 @@ function expectedValues(field, before, {text, at}) {
     return Array.from({length: before.length - selected + 1}, (_, at) => put(at, at + selected));
 }
 
-function holdsText(field, expected, {host}) {
+function holdsText(field, expected, {host, isCode}) {
     const {value, selectionStart, selectionEnd} = field;
     if (expected === value) return !field.validity.badInput;
+    if (isCode) return coreOf(value) === expected;
     if (host || field.type === "password" || field instanceof HTMLTextAreaElement) return false;
     // An autocomplete may offer the rest of a word, selected so that the next key replaces it.
     const offers =

@@ -102,6 +102,7 @@ function ownLabel(name) {
 
 // The label of the mask on this very node, or null.
 function maskOn(node) {
+    if (drawsCode(node)) return "value";
     const label = policy.masks.get(node) ?? (marked.has(node) ? DEFAULT_LABEL : null);
     if (label !== DEFAULT_LABEL || !isElement(node)) return label;
     return ownLabel(attribute(node, "data-tag-name")) ?? label;
@@ -139,6 +140,7 @@ function mayChangeVerdict(target) {
 }
 
 function noteChanges(records) {
+    noteCodeChanges(records);
     const added = new Set();
     for (const record of records) {
         if (record.type === "attributes") noteAttribute(record);

@@ -148,7 +148,7 @@ class TextReader {
 
     // `collapse` is the parent's white-space-collapse, or null if its text is not drawn.
     read(node, collapse, isInner) {
-        if (this.length > this.most) return;
+        if (this.length > this.most || codeHolders.has(node)) return;
         if (isText(node)) return collapse && this.add(node.data, collapse);
         if (!isElement(node) || overlays.has(node) || UNDRAWN.has(localName(node))) return;
         const tag = localName(node);
@@ -232,7 +232,7 @@ const documentText = ({annotated, exact}) => ({
 });
 
 function selected(model, selector) {
-    if (!parses(selector)) throw new Refusal("no_match");
+    if (!parses(selector) || probesCode(selector)) throw new Refusal("no_match");
     return new Set(model.roots.flatMap((root) => [...root.querySelectorAll(selector)]));
 }
 

@@ -42,6 +42,7 @@ function showsFigure(field, value) {
 
 // For a field that lies in no masked region.
 function isValueMasked(field) {
+    if (codeHolders.has(field) && !isOwnValue(field, valueOf(field))) return valueOf(field) !== "";
     if (!policy.masking) return false;
     // A number field that holds other text reports no value, yet draws that text.
     if (isPlainField(field) && field.validity.badInput) return true;

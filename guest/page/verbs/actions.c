@@ -37,6 +37,8 @@ static enum page_status enter_by_older_script(struct page_request *request,
 {
     struct browser *browser = request->browser;
     const char *at = json_text_at(request->params, "at", "");
+    if (json_true_at(request->params, "isCode"))
+        return PAGE_FAILED;
     if (strcmp(at, "all") == 0)
         return world_call(browser, target->place, "fill", args_for(request, target), NULL);
     if (strcmp(at, "end") != 0 || json_true_at(request->params, "secret"))
@@ -101,10 +103,13 @@ static enum page_status verb_fill(struct page_request *request)
     return enter_text(request, "all");
 }
 
+/* Only gives the "target", so that a one-time code is made for no other origin. */
+static enum page_status verb_find(struct page_request *request)
+{
+    return find_target(request, &(struct target){0});
+}
+
 const struct verb action_verbs[] = {
-    {"press", verb_press, ACTS},
-    {"select", verb_select, ACTS},
-    {"type", verb_type, ACTS},
-    {"fill", verb_fill, ACTS},
-    {0},
+    {"find", verb_find, READS}, {"press", verb_press, ACTS}, {"select", verb_select, ACTS},
+    {"type", verb_type, ACTS},  {"fill", verb_fill, ACTS},   {0},
 };

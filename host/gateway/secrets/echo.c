@@ -11,6 +11,7 @@ void echo_free(struct echo *echo)
     free(echo->guest_login);
     buffer_free(&echo->guest_words);
     json_decref(echo->cookies);
+    json_decref(echo->codes);
 }
 
 static bool is_for_host(const struct echo *echo, const struct credential *credential)
@@ -53,11 +54,14 @@ const struct scrubber *echo_scrubber(struct echo *echo)
     for (size_t i = 0; i < egress->credential_count; i++) {
         const struct credential *credential = &egress->credentials[i];
         if (is_for_host(echo, credential))
-            vault_add_to_scrubber(gateway->vault, credential->name, credential->place == PLACE_AWS,
-                                  echo->scrubber);
+            vault_add_to_scrubber(gateway->vault, &credential->source, echo->scrubber);
     }
     jar_add_to_scrubber(gateway->jar, echo->connection->host, echo->cookies, echo->scrubber);
     if (echo->sent_login)
         scrubber_add(echo->scrubber, echo->sent_login, echo->guest_login);
+    const char *placeholder;
+    const json_t *code;
+    json_object_foreach(echo->codes, placeholder, code)
+        scrubber_add(echo->scrubber, json_string_value(code), placeholder);
     return echo->scrubber;
 }

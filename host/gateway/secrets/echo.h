@@ -14,6 +14,7 @@ struct echo {
     char *sent_login, *guest_login; /* Basic credentials, as base64; or NULL */
     struct buffer guest_words;      /* the request as the guest made it, decoded, without cookies */
     json_t *cookies;                /* the held ones that this request carries; or NULL */
+    json_t *codes; /* the one-time codes that it carries, by placeholder; or NULL */
     struct scrubber *scrubber;
     uint64_t version;
 };

@@ -9,10 +9,11 @@
 #include "host/gateway/secrets/swap.h"
 #include "host/gateway/site.h"
 #include "host/spec/egress/credentials.h"
+#include "host/spec/egress/totp.h"
 
 static bool applies(const struct connection *connection, const struct credential *credential)
 {
-    return strcmp(credential->host, connection->host) == 0 &&
+    return credential->place != PLACE_NONE && strcmp(credential->host, connection->host) == 0 &&
            (!credential->port || credential->port == connection->port) &&
            egress_paths_cover(credential->paths, connection->path);
 }
@@ -108,17 +109,39 @@ static void report_cross_site(struct connection *connection, const struct creden
     report(connection, REFUSED_CROSS_SITE, cause);
 }
 
+/* What takes the placeholder's place, which is never a seed. NULL if there is none now. Free it. */
+static char *secret_to_send(struct vault *vault, const struct credential *credential)
+{
+    if (credential->source.form != SECRET_TOTP)
+        return vault_get(vault, credential->name);
+    AUTO_FREE char *secret = vault_get(vault, credential->name);
+    struct totp totp;
+    if (!secret || totp_parse(secret, &totp, &(struct error){0}))
+        return NULL;
+    return alloc_text(totp_code_at(&totp, (uint64_t)time(NULL)).text);
+}
+
+static void note_code(struct echo *echo, const struct credential *credential, const char *code)
+{
+    if (!echo->codes)
+        echo->codes = json_object();
+    json_object_set_new(echo->codes, credential_placeholder(credential->name).text,
+                        json_string(code));
+}
+
 static int inject_secret(struct connection *connection, struct http_reader *request,
-                         const struct credential *credential)
+                         const struct credential *credential, struct echo *echo)
 {
     if (is_cross_site(connection, &request->head, credential)) {
         if (swap_in_place(request, credential, credential_placeholder(credential->name).text))
             report_cross_site(connection, credential);
         return 0;
     }
-    AUTO_FREE char *secret = vault_get(connection->gateway->vault, credential->name);
+    AUTO_FREE char *secret = secret_to_send(connection->gateway->vault, credential);
     if (!swap_in_place(request, credential, secret ? secret : ""))
         return 0;
+    if (secret && credential->source.form == SECRET_TOTP)
+        note_code(echo, credential, secret);
     return approve_use(connection, credential, secret);
 }
 
@@ -219,7 +242,7 @@ static int inject_secrets(struct connection *connection, struct http_reader *req
     for (size_t i = 0; i < egress->credential_count; i++) {
         const struct credential *credential = &egress->credentials[i];
         if (applies(connection, credential) && credential->place != PLACE_AWS &&
-            inject_secret(connection, request, credential))
+            inject_secret(connection, request, credential, echo))
             return -1;
     }
     AUTO_FREE char *after = basic_login(&request->head);

@@ -1,11 +1,13 @@
 #include "host/gateway/secrets/vault.h"
 
+#include <ctype.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "host/spec/egress/credentials.h"
+#include "host/spec/egress/totp.h"
 
 enum {
     VERSIONS_KEPT = 8
@@ -82,14 +84,27 @@ static void teach_aws_keys(const char *text, const char *placeholder, struct scr
         scrubber_add(scrubber, json_text_at(keys, parts[i], ""), placeholder);
 }
 
-void vault_add_to_scrubber(struct vault *vault, const char *name, bool aws,
+static void teach_seed(const char *text, const char *placeholder, struct scrubber *scrubber)
+{
+    struct totp totp;
+    if (totp_parse(text, &totp, &(struct error){0}))
+        return;
+    scrubber_add(scrubber, totp.seed, placeholder);
+    for (char *at = totp.seed; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    scrubber_add(scrubber, totp.seed, placeholder);
+}
+
+void vault_add_to_scrubber(struct vault *vault, const struct secret_source *source,
                            struct scrubber *scrubber)
 {
-    struct placeholder placeholder = credential_placeholder(name);
+    struct placeholder placeholder = credential_placeholder(source->name);
     pthread_mutex_lock(&vault->lock);
-    const struct secret *secret = find(vault, name);
+    const struct secret *secret = find(vault, source->name);
     for (size_t i = 0; secret && i < VERSIONS_KEPT && secret->versions[i]; i++) {
-        if (aws)
+        if (source->form == SECRET_TOTP)
+            teach_seed(secret->versions[i], placeholder.text, scrubber);
+        else if (source->form == SECRET_AWS_KEYS)
             teach_aws_keys(secret->versions[i], placeholder.text, scrubber);
         else
             scrubber_add(scrubber, secret->versions[i], placeholder.text);

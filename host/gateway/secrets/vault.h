@@ -6,6 +6,7 @@
 #pragma once
 
 #include "host/gateway/secrets/scrubber.h"
+#include "host/spec/egress/egress.h"
 
 struct vault;
 
@@ -17,8 +18,8 @@ void vault_set(struct vault *vault, const char *name, const char *secret);
 char *vault_get(struct vault *vault, const char *name);
 
 /* Adds the secret and the last few before it, which may be valid still. An `aws` secret is JSON,
- * and each of its keys is added. */
-void vault_add_to_scrubber(struct vault *vault, const char *name, bool aws,
+ * and each of its keys is added. Of a `totp` secret, the seed is. */
+void vault_add_to_scrubber(struct vault *vault, const struct secret_source *source,
                            struct scrubber *scrubber);
 /* Grows with each change. */
 uint64_t vault_version(const struct vault *vault);

@@ -7,6 +7,7 @@
 
 #include "base/date.h"
 #include "base/text.h"
+#include "host/spec/egress/totp.h"
 
 struct placeholder credential_placeholder(const char *name)
 {
@@ -119,6 +120,8 @@ int secret_check(enum secret_form form, struct buffer *secret, int64_t *expires,
         return error_set(err, TEXT_NOT_UTF8);
     if (form == SECRET_AWS_KEYS)
         return check_aws(secret, expires, err);
+    if (form == SECRET_TOTP)
+        return totp_parse(buffer_text(secret), &(struct totp){0}, err);
     if (!is_one_line(secret->data, secret->length))
         return error_set(err, "it holds a control character, or more than one line");
     if (form == SECRET_COOKIE && memchr(secret->data, ';', secret->length))

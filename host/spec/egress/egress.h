@@ -29,6 +29,7 @@ enum secret_form {
     SECRET_LINE,
     SECRET_COOKIE,
     SECRET_AWS_KEYS, /* the JSON that a credential_process prints */
+    SECRET_TOTP,     /* see totp.h */
 };
 
 /* Where the supervisor gets a secret: exactly one of `env`, `file` and `command`. */
@@ -46,6 +47,7 @@ enum credential_place {
     PLACE_FORM_FIELD,
     PLACE_JSON_FIELD,
     PLACE_AWS,
+    PLACE_NONE, /* only with `totp` */
 };
 
 /* The key of each place, as the spec and the audit log spell it. */
@@ -62,7 +64,7 @@ struct credential {
     const char **paths;
     struct secret_source source;
     enum credential_place place;
-    const char *field; /* the name of the header, cookie or field; "" for PLACE_AWS */
+    const char *field; /* the name of the header, cookie or field; "" if it has none */
     const char *format;
     struct aws_scope aws;
     const char **origins, **pass_cookies;

@@ -1,7 +1,11 @@
 #include "host/spec/egress/names.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <string.h>
+
+#include "base/alloc.h"
+#include "base/socket.h"
 
 enum {
     MAX_LABEL = 63
@@ -64,4 +68,40 @@ bool authority_split(const char *text, struct authority *out)
     memcpy(out->host, host, length);
     const char *rest = host + length + bracketed;
     return !*rest || (*rest == ':' && read_port(rest + 1, &out->port));
+}
+
+bool host_is_loopback(const char *host)
+{
+    struct sockaddr_in v4 = {.sin_family = AF_INET};
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6};
+    const char *dot = strrchr(host, '.');
+    if (inet_pton(AF_INET, host, &v4.sin_addr) == 1)
+        return socket_address_is_loopback((struct sockaddr *)&v4);
+    if (inet_pton(AF_INET6, host, &v6.sin6_addr) == 1)
+        return socket_address_is_loopback((struct sockaddr *)&v6);
+    return strcasecmp(dot ? dot + 1 : host, "localhost") == 0;
+}
+
+bool web_origin_parse(const char *text, struct web_origin *out)
+{
+    out->secure = strncasecmp(text, "https://", strlen("https://")) == 0;
+    const char *scheme = out->secure ? "https://" : "http://";
+    if (strncasecmp(text, scheme, strlen(scheme)) != 0)
+        return false;
+    AUTO_FREE char *rest = alloc_text(text + strlen(scheme));
+    char *slash = strchr(rest, '/');
+    if (slash && !slash[1])
+        *slash = '\0';
+    struct authority parts;
+    if (!authority_split(rest, &parts))
+        return false;
+    out->port = parts.port ? parts.port : out->secure ? 443 : 80;
+    return host_normalise(parts.host, strlen(parts.host), out->host);
+}
+
+char *web_origin_text(const struct web_origin *origin)
+{
+    bool usual_port = origin->port == (origin->secure ? 443 : 80);
+    return alloc_format(usual_port ? "%s://%s" : "%s://%s:%u", origin->secure ? "https" : "http",
+                        origin->host, origin->port);
 }

@@ -20,3 +20,17 @@ size_t host_match(const char *pattern, const char *host);
 
 /* Splits "host", "host:port" or "[v6]:port", and checks only the port and the length. */
 bool authority_split(const char *text, struct authority *out);
+
+/* Whether a name or an address, without brackets, always means this machine. */
+bool host_is_loopback(const char *host);
+
+struct web_origin {
+    bool secure;
+    char host[HOST_NAME_SIZE]; /* normalised */
+    uint16_t port;
+};
+
+/* Reads "http://name" or "https://name", perhaps with a port and a final slash. */
+bool web_origin_parse(const char *text, struct web_origin *out);
+/* As a browser writes it. Free it. */
+char *web_origin_text(const struct web_origin *origin);

@@ -36,6 +36,7 @@ static const struct field credential_fields[] = {
     {.key = "form_field", .kind = FIELD_TEXT},
     {.key = "json_field", .kind = FIELD_TEXT},
     {.key = "aws", .kind = FIELD_ANY},
+    {.key = "totp", .kind = FIELD_BOOL},
     {FIELD(struct credential, origins, FIELD_TEXT_LIST)},
     {.key = "hold_cookies", .kind = FIELD_TEXT_LIST},
     {FIELD(struct credential, pass_cookies, FIELD_TEXT_LIST)},
@@ -153,10 +154,33 @@ static int check_format(const json_t *entry, struct error *err)
     return 0;
 }
 
+/* `fill` types a code itself, so it needs no place in a request. */
+static int check_placeless_totp(const json_t *entry, struct error *err)
+{
+    static const char *const of_a_place[] = {"paths", "origins", "format"};
+    for (size_t i = 0; i < COUNT_OF(of_a_place); i++) {
+        if (json_object_get(entry, of_a_place[i]))
+            return error_set_at(err, of_a_place[i], "needs a place, such as 'header'");
+    }
+    return 0;
+}
+
+static enum credential_place place_of(const json_t *entry)
+{
+    enum credential_place place = PLACE_HEADER;
+    while (place < PLACE_NONE && !json_object_get(entry, credential_place_names[place]))
+        place++;
+    return place;
+}
+
 static int check_place(const json_t *entry, struct error *err)
 {
     static const char *const framing[] = {"Host",    "Content-Length", "Transfer-Encoding",
                                           "Upgrade", "Connection",     "Expect"};
+    if (json_true_at(entry, "totp") && place_of(entry) == PLACE_NONE)
+        return check_placeless_totp(entry, err);
+    if (json_true_at(entry, "totp") && json_object_get(entry, "aws"))
+        return error_set_at(err, "totp", "cannot go with 'aws'");
     if (count_given(entry, credential_place_names) != 1)
         return error_set(err, "needs exactly one of 'header', 'cookie', 'form_field', "
                               "'json_field' and 'aws', not empty");
@@ -177,21 +201,11 @@ static int check_origins(json_t *entry, struct error *err)
     json_t *origin;
     json_array_foreach(json_object_get(entry, "origins"), index, origin) {
         const char *given = json_string_value(origin);
-        bool secure = strncasecmp(given, "https://", strlen("https://")) == 0;
-        const char *scheme = secure ? "https://" : "http://";
-        bool has_scheme = strncasecmp(given, scheme, strlen(scheme)) == 0;
-        AUTO_FREE char *rest = alloc_text(has_scheme ? given + strlen(scheme) : "");
-        char *slash = strchr(rest, '/');
-        if (slash && !slash[1])
-            *slash = '\0';
-        struct authority parts;
-        char host[HOST_NAME_SIZE];
-        if (!authority_split(rest, &parts) || !host_normalise(parts.host, strlen(parts.host), host))
+        struct web_origin parts;
+        if (!web_origin_parse(given, &parts))
             return error_set_at(err, "origins", "'%.80s' must look like https://app.example",
                                 given);
-        bool usual_port = !parts.port || parts.port == (secure ? 443 : 80);
-        AUTO_FREE char *written =
-            alloc_format(usual_port ? "%s%s" : "%s%s:%u", scheme, host, parts.port);
+        AUTO_FREE char *written = web_origin_text(&parts);
         json_string_set(origin, written);
     }
     return 0;
@@ -294,16 +308,16 @@ void source_free(struct secret_source *source)
 static struct credential read_credential(const json_t *entry)
 {
     static const enum secret_form forms[] = {
-        [PLACE_COOKIE] = SECRET_COOKIE, [PLACE_AWS] = SECRET_AWS_KEYS};
+        [PLACE_COOKIE] = SECRET_COOKIE, [PLACE_AWS] = SECRET_AWS_KEYS, [PLACE_NONE] = SECRET_LINE};
     struct credential credential = {.name = "", .host = ""};
     fields_read(entry, credential_fields, &credential);
-    while (credential.place < PLACE_AWS &&
-           !json_object_get(entry, credential_place_names[credential.place]))
-        credential.place++;
-    credential.field = json_text_at(entry, credential_place_names[credential.place], "");
+    credential.place = place_of(entry);
+    const char *place = credential_place_names[credential.place];
+    credential.field = place ? json_text_at(entry, place, "") : "";
     fields_read(json_object_get(entry, KEY_OF(struct credential, aws)), aws_fields,
                 &credential.aws);
-    credential.source = entry_read_source(entry, credential.name, forms[credential.place]);
+    enum secret_form form = json_true_at(entry, "totp") ? SECRET_TOTP : forms[credential.place];
+    credential.source = entry_read_source(entry, credential.name, form);
     return credential;
 }
 

@@ -1,5 +1,6 @@
 supervisor_sources += files(
   'card.c',
+  'codes.c',
   'events.c',
   'gateway.c',
   'key.c',

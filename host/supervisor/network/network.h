@@ -3,7 +3,7 @@
  * guest, and records what the two helpers report. state.h lists its files.
  *
  * It may use the core, and no other module. It parses no packet, and treats the helpers' reports as
- * hostile. A secret goes to the gateway and nowhere else. */
+ * hostile. A secret goes to the gateway and nowhere else; a one-time code also goes to page/. */
 #pragma once
 
 #include "host/supervisor/module.h"

@@ -81,6 +81,7 @@ static int accept_secret(struct secret *secret, struct session *session,
         return -1;
 
     secret_erase(&secret->value);
+    buffer_reserve(&secret->value, minted->secret->length + 1); /* for secrets_text() */
     buffer_append(&secret->value, minted->secret->data, minted->secret->length);
     secret->ever_minted = true;
     secret->retry_ms = 0;
@@ -196,4 +197,13 @@ void secrets_send_all(const struct secrets *secrets)
 {
     for (size_t i = 0; i < secrets->count; i++)
         send_secret(&secrets->all[i]);
+}
+
+const char *secrets_text(struct secrets *secrets, const char *name)
+{
+    for (struct secret *secret = secrets->all; secret < secrets->all + secrets->count; secret++) {
+        if (strcmp(secret->name, name) == 0 && secret->value.length > 0)
+            return buffer_text(&secret->value);
+    }
+    return NULL;
 }

@@ -2,6 +2,7 @@
  *
  *   network.c    follows a session's life
  *   secrets.c    keeps each credential minted (one attempt is mint.c)
+ *   codes.c      makes one-time codes from a minted seed
  *   trust.c      puts the tree's CA into a guest
  *   spare_cas.c  keeps CAs that were made ahead of time
  *   card.c       starts a session's carrel-net on its first frame
@@ -54,6 +55,8 @@ struct secrets *secrets_new(struct tree *tree);
 void secrets_free(struct secrets *secrets);
 bool secrets_ready(const struct secrets *secrets);
 void secrets_send_all(const struct secrets *secrets);
+/* NULL if it has expired. */
+const char *secrets_text(struct secrets *secrets, const char *name);
 
 /* trust.c. What the guest has to trust, and a job that makes it so; the same two calls follow. */
 enum guest_trust trust_wanted(const struct session *session);

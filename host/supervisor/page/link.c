@@ -236,11 +236,24 @@ static int send_order(struct page_session *link, const struct page_order *order,
     return 0;
 }
 
+/* Returns whether the first order may be sent now. */
+static bool complete_order(struct page_session *link, const struct page_order *order)
+{
+    uint64_t wait_ms = 0;
+    enum page_status status =
+        order->complete ? order->complete(order->context, order->request, &wait_ms) : PAGE_OK;
+    if (status)
+        finish(link, status, NULL);
+    else if (wait_ms)
+        timer_start(link->next, wait_ms);
+    return !status && !wait_ms;
+}
+
 static void send_next(void *context)
 {
     struct page_session *link = context;
     const struct exchange *exchange = TAILQ_FIRST(&link->queue);
-    if (!exchange || link->sent)
+    if (!exchange || link->sent || !complete_order(link, &exchange->order))
         return;
     struct error err;
     if (send_order(link, &exchange->order, &err)) {
@@ -280,7 +293,10 @@ void link_submit(struct page_session *link, const struct page_order *order)
 {
     struct exchange *exchange = NEW(struct exchange);
     exchange->order = *order;
-    TAILQ_INSERT_TAIL(&link->queue, exchange, link);
+    if (order->goes_first)
+        TAILQ_INSERT_HEAD(&link->queue, exchange, link);
+    else
+        TAILQ_INSERT_TAIL(&link->queue, exchange, link);
     timer_start(link->next, 0);
 }
 
@@ -296,6 +312,7 @@ void link_withdraw(struct page_session *link, const void *asker)
             conclude(exchange, &(struct page_reply){.status = PAGE_UNAVAILABLE});
         }
     }
+    timer_start(link->next, 0);
 }
 
 void link_abandon(struct page_session *link)

@@ -22,6 +22,10 @@ struct page_order {
     bool is_action;      /* a write that is refused meanwhile makes it blocked_write */
     size_t max_blobs, max_blob_size;
     const void *asker; /* for link_withdraw(), or NULL */
+    bool goes_first;   /* only from within another's `done`: no other order comes between them */
+    /* Optional. When its turn comes, this may add to the request, or end the order with a status.
+     * If it sets *wait_ms, all orders wait, and it is called again by then. */
+    enum page_status (*complete)(void *context, json_t *request, uint64_t *wait_ms);
     /* Called exactly once, and never from within link_submit(). */
     void (*done)(void *context, struct page_reply *reply);
     void *context;

@@ -1,4 +1,5 @@
 supervisor_sources += files(
+  'code_fill.c',
   'link.c',
   'outcome.c',
   'page.c',

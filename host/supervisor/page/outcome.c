@@ -1,7 +1,10 @@
 #include "host/supervisor/page/outcome.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
+
+#include "host/supervisor/page/typed.h"
 
 #define MAX_TEXT (8 * KIB)
 #define MAX_HTTP_STATUS 999
@@ -77,6 +80,21 @@ static const json_t *list_at(struct writer *writer, const json_t *from, const ch
     return writer->malformed ? NULL : list;
 }
 
+/* The planner's own text is spared, or it could test its guesses by typing them. */
+static bool repeats_code(const struct wording *wording, const char *text)
+{
+    const char *code = wording->code.text;
+    for (const char *at = text; *code && (at = strstr(at, code)); at++) {
+        if ((at > text && isdigit((unsigned char)at[-1])) ||
+            isdigit((unsigned char)at[strlen(code)]))
+            continue;
+        AUTO_BUFFER struct buffer own = {0};
+        return !typed_account_for(wording->typed, text, &own) &&
+               !typed_has_url(wording->typed, text);
+    }
+    return false;
+}
+
 /* The functions from here to copy_shown() are never reached when sealed. */
 
 typedef json_t *word_filter(const struct wording *wording, const struct origin_rules *rules,
@@ -91,6 +109,8 @@ static bool copy_text(struct writer *writer, json_t *to, const json_t *from, con
     if (!text || writer->malformed)
         return true;
     const char *said = json_string_value(text);
+    if (repeats_code(writer->wording, said))
+        return false;
     json_t *shown = writer->open ? json_string(said) : filter(writer->wording, writer->rules, said);
     return json_object_set_new(to, key, shown) == 0;
 }
@@ -325,8 +345,8 @@ json_t *outcome_target(const struct wording *wording, const struct page_reply *r
     struct origin_rules phrases_only = rules ? *rules : (struct origin_rules){0};
     phrases_only.shows_free_text = false;
     json_t *name =
-        strlen(text) > MAX_TEXT
+        strlen(text) > MAX_TEXT || repeats_code(wording, text)
             ? NULL
-            : wording_of_text(&(struct wording){wording->policy, NULL}, &phrases_only, text);
+            : wording_of_text(&(struct wording){.policy = wording->policy}, &phrases_only, text);
     return json_pack("{ss* so*}", "role", role < 0 ? NULL : page_roles[role], "name", name);
 }

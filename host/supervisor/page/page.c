@@ -5,7 +5,9 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "host/spec/egress/credentials.h"
 #include "host/supervisor/ask/budget.h"
+#include "host/supervisor/page/code_fill.h"
 #include "host/supervisor/page/outcome.h"
 #include "host/supervisor/page/params.h"
 #include "host/supervisor/page/regions.h"
@@ -107,6 +109,16 @@ static void note_typed(const struct request *request)
         typed_add(typed, json_string_value(name));
 }
 
+static void send_order(struct session *session, const struct page_order *order)
+{
+    const struct credential *credential = credential_find(
+        &session->tree->spec.egress, json_text_at(order->request, "credential", ""));
+    if (credential && credential->source.form == SECRET_TOTP)
+        code_fill_submit(session, credential, order);
+    else
+        link_submit(session->page, order);
+}
+
 static void submit(struct request *request, bool charged,
                    void (*done)(void *context, struct page_reply *reply))
 {
@@ -120,7 +132,7 @@ static void submit(struct request *request, bool charged,
         order.done = done;
         order.asker = order.context = request;
         request_on_hang_up(request, withdraw, request);
-        link_submit(session->page, &order);
+        send_order(session, &order);
     } else {
         page_order_free(&order);
     }
@@ -206,8 +218,8 @@ static int start_tree(struct tree *tree, const json_t *record, struct error *err
     /* One that is woken only to be destroyed shows no page, and its files may have gone. */
     struct page_policy *policy =
         policy_new(tree->plan->destroy ? &no_rules : &tree->spec.pages, &tree->store, err);
-    tree->page->first_wording =
-        (struct wording){policy, json_is_object(typed) ? json_incref(typed) : NULL};
+    tree->page->first_wording = (struct wording){
+        .policy = policy, .typed = json_is_object(typed) ? json_incref(typed) : NULL};
     return policy ? 0 : -1;
 }
 

@@ -5,11 +5,13 @@
  * origin with a `trusted` selector passes text as the guest sent it. */
 #pragma once
 
+#include "host/spec/egress/totp.h"
 #include "host/supervisor/page/policy.h"
 
 struct wording {
     struct page_policy *policy;
-    json_t *typed; /* see typed.h */
+    json_t *typed;         /* see typed.h */
+    struct totp_code code; /* the last one that was filled in, which no outcome may repeat */
 };
 
 /* The PAGE_VERDICTS for a PAGE_QUERY, or NULL if that is malformed. */

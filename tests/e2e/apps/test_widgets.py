@@ -6,7 +6,9 @@ import html
 import json
 import mimetypes
 import os
+import re
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -19,10 +21,11 @@ from harness.content import SECOND
 from harness.gitea import Gitea, encoded
 from harness.planner import Planner, resolver_rules, text_of
 from harness.standin import StandIn
+from harness.totp import codes_since, new_seed
 from sites import logged_in
 
 SOURCES = Path(__file__).with_name("widgets")
-SCRIPTS = ["editors.js", "form.jsx"]
+SCRIPTS = ["codes.jsx", "editors.js", "form.jsx"]
 ROUNDS = int(os.environ.get("CARREL_EDITOR_ROUNDS", 20))
 SITE = "http://site.test"
 SPEC = {"copy_masked": True, "budget_bits": 10000,
@@ -67,7 +70,7 @@ def site(bundle):
     routes = {f"/{file.name}": Response(file.read_bytes(), headers={
         "Content-Type": mimetypes.guess_type(file)[0], "Cache-Control": "max-age=3600"})
         for file in bundle.iterdir()}
-    routes |= {f"/{name}": PAGE.format(name) for name in ("editors", "form")}
+    routes |= {f"/{name}": PAGE.format(name) for name in ("codes", "editors", "form")}
     with WebServer(routes) as site:
         yield site
 
@@ -198,3 +201,20 @@ def test_a_virtual_grid_is_scrolled_edited_and_known_to_be_partial(form, site):
     form.do("fill", handle=form.find(form.find(role="table"), role="textbox")["handle"], text="Pot")
     form.do("press", key="Enter")
     assert held(form, site) == {"chosen": [98], "edited": [99, "Pot"]}
+
+
+@pytest.mark.parametrize("disclosure", ["masked", "open"])
+@pytest.mark.parametrize("widget", ["input-otp", "react-otp-input"])
+def test_a_one_time_code_goes_into_six_boxes_unseen(site, widget, disclosure):
+    seed, began = new_seed(), time.time()
+    spec = SPEC | {"disclosure": disclosure, "egress": [site.egress()], "credentials": [
+        {"name": "OTP", "host": site.host, "env": "SEED", "totp": True}]}
+    with StandIn() as carrel:
+        carrel.start_page(resolver_rules(site))
+        with Planner(carrel.boot(spec=spec, env={"SEED": seed})) as planner:
+            load(planner, f"/codes?widget={widget}")
+            planner.do("fill", handle=planner.find_all(role="textbox")[0]["handle"],
+                       credential="OTP")
+            shown = [node.get("value", node.get("text", "")) for node in planner.find_all()]
+            assert not [text for text in shown if re.fullmatch(r"[\d ]+", text)]
+            assert saved(planner, site) in codes_since(seed, began)
