@@ -56,9 +56,10 @@ static enum filter_action filter_dns(const struct filter *filter, struct filter_
     struct dns_query query;
     if (!dns_parse(result->packet.payload, result->packet.payload_length, &query))
         return deny(result, NET_DENIED_FRAME);
-    bool allowed = query.is_host_name && egress_allows_name(filter->egress, query.name);
-    struct in_addr address = {0};
-    if (allowed)
+    bool local = query.is_host_name && egress_is_local(filter->egress, query.name);
+    bool allowed = local || (query.is_host_name && egress_allows_name(filter->egress, query.name));
+    struct in_addr address = {htonl(INADDR_LOOPBACK)}; /* the guest's own */
+    if (allowed && !local)
         address = names_assign(filter->names, query.name,
                                egress_passes_through(filter->egress, query.name));
     AUTO_BUFFER struct buffer answer = {0};

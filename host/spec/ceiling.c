@@ -43,9 +43,9 @@ static const char *const services[] = {KEY_OF(struct spec, qmodel),
 static const char *const maps[] = {"vsock", "uploads"};
 /* These describe one run, so they bound nothing. */
 static const char *const meaningless[] = {
-    "tenant",     "name",           "image",   "from",         "env",         "trust",
-    "volumes",    "idle_after",     "on_exit", "agent_forks",  "copy_masked", "read_only_allow",
-    "entrypoint", "writable_forks", "browser", "early_console"};
+    "tenant",     "name",           "image",   "from",          "env",         "trust",
+    "volumes",    "idle_after",     "on_exit", "agent_forks",   "copy_masked", "read_only_allow",
+    "entrypoint", "writable_forks", "browser", "early_console", "local_hosts"};
 
 /* What a ceiling has and a spec does not: bounds on all of a tenant's sessions on one host, and the
  * files that their `trust` may name. */

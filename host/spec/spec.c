@@ -51,6 +51,7 @@ static const struct field spec_fields[] = {
     {.key = "credentials"},
     {.key = "hold_cookies"},
     {.key = "read_only_allow"},
+    {.key = "local_hosts", .kind = FIELD_TEXT_LIST},
     {.key = "upstream_proxy"},
     {.key = "egress_limits"},
     {0},

@@ -107,6 +107,20 @@ bool egress_route(const struct egress *egress, const char *host, uint16_t port, 
     return true;
 }
 
+bool egress_is_local(const struct egress *egress, const char *name)
+{
+    char host[HOST_NAME_SIZE];
+    size_t index;
+    const json_t *pattern;
+    if (!host_normalise(name, strlen(name), host))
+        return false;
+    json_array_foreach(json_object_get(egress->document, "local_hosts"), index, pattern) {
+        if (json_is_string(pattern) && host_match(json_string_value(pattern), host))
+            return true;
+    }
+    return host_match("*.localhost", host) && !egress_allows_name(egress, host);
+}
+
 bool egress_passes_through(const struct egress *egress, const char *host)
 {
     uint16_t ports[EGRESS_MAX_PORTS];

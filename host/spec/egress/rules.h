@@ -8,9 +8,13 @@
 #include "host/spec/egress/names.h"
 
 #define EGRESS_MAX_PORTS 64
+#define EGRESS_MAX_LOCAL_HOSTS 256
 
 /* Whether any rule matches this name, which need not be normalised, or valid. */
 bool egress_allows_name(const struct egress *egress, const char *name);
+/* Whether this name, which need not be valid, is the guest's own: it is in `local_hosts`, or is
+ * beneath `localhost` and has no rule. */
+bool egress_is_local(const struct egress *egress, const char *name);
 /* Whether TLS to this normalised host is passed through, on any port. */
 bool egress_passes_through(const struct egress *egress, const char *host);
 /* Every port that some rule allows, once each. Returns how many: 0 if there is no egress. */

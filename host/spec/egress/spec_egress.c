@@ -170,6 +170,27 @@ static int check_read_only(json_t *entry, const struct entry_context *context UN
     return check_scope(entry, read_only_fields, err);
 }
 
+static int check_local_host(json_t *pattern, const struct entry_context *context, struct error *err)
+{
+    const char *given = json_string_value(pattern);
+    const char *wildcard = strncmp(given, "*.", 2) == 0 ? "*." : "";
+    const char *rest = given + strlen(wildcard);
+    char name[HOST_NAME_SIZE];
+    if (!host_normalise(rest, strlen(rest), name))
+        return error_set(err,
+                         "'%.80s' is not a host name; give one such as shop.example or "
+                         "*.shop.example, with no scheme or port",
+                         given);
+    AUTO_FREE char *normal = alloc_format("%s%s", wildcard, name);
+    for (size_t i = 0; i < context->egress->rule_count; i++) {
+        if (host_match(normal, context->egress->rules[i].host))
+            return error_set(err,
+                             "'%.80s' would hide egress[%zu]; a name is in the guest or outside it",
+                             normal, i);
+    }
+    return json_string_set(pattern, normal);
+}
+
 static int check_ports(const struct egress *egress, struct error *err)
 {
     uint16_t ports[EGRESS_MAX_PORTS];
@@ -248,7 +269,8 @@ int spec_check_egress(json_t *spec, const char *directory, struct error *err)
     AUTO_JSON json_t *rules_alone = egress_rule_settings(spec);
     AUTO_EGRESS struct egress egress = egress_from(rules_alone);
     context.egress = &egress;
-    if (check_ports(&egress, err) || spec_check_credentials(context, err))
+    if (entries_check("local_hosts", EGRESS_MAX_LOCAL_HOSTS, check_local_host, context, err) ||
+        check_ports(&egress, err) || spec_check_credentials(context, err))
         return -1;
     json_t *proxy = json_object_get(spec, "upstream_proxy");
     if (json_is_string(proxy))
@@ -308,7 +330,8 @@ void egress_free(struct egress *egress)
 
 json_t *egress_rule_settings(const json_t *spec)
 {
-    return json_pack("{sO*}", "egress", json_object_get(spec, "egress"));
+    return json_pack("{sO* sO*}", "egress", json_object_get(spec, "egress"), "local_hosts",
+                     json_object_get(spec, "local_hosts"));
 }
 
 json_t *egress_settings(const json_t *spec)

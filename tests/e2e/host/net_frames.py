@@ -45,7 +45,7 @@ def dns_frame(name):
 
 
 class Net:
-    def __init__(self, program, egress):
+    def __init__(self, program, egress, **more):
         kinds = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_SEQPACKET)
         ours, theirs = zip(*(socket.socketpair(socket.AF_UNIX, kind) for kind in kinds))
         self.channel, self.frames, self.link = ours
@@ -57,7 +57,7 @@ class Net:
         for mine, other in zip(ours, theirs):
             mine.settimeout(TIMEOUT)
             other.close()
-        spec = json.dumps({"egress": egress}).encode()
+        spec = json.dumps({"egress": egress} | more).encode()
         self.channel.sendall(struct.pack("<IHHI", len(spec), NET_START, 0, 0) + spec)
         self.reports = self.channel.makefile("rb")
 

@@ -32,6 +32,28 @@ def test_each_allowed_name_has_its_own_address_in_every_process(net):
     assert other.close() == 0
 
 
+def test_a_local_name_is_the_guests_own_loopback_and_leads_nowhere_else():
+    net = Net(BUILD / "carrel-net", [*EGRESS, {"host": "out.localhost"}],
+              local_hosts=["shop.test", "*.a.cdn.test"])
+    for name in b"SHOP.test", b"x.a.cdn.test", b"any.localhost":
+        assert net.resolve(name) == (0, "127.0.0.1")
+    for name in b"a.cdn.test", b"out.localhost":
+        assert net.resolve(name)[1].startswith("10.0.")
+    assert net.resolve(b"x.shop.test") == (NXDOMAIN, None)
+    assert net.report().name == b"x.shop.test"
+    net.frames.send(tcp_frame("127.0.0.1", 80, 40000, SYN, seq=5))
+    assert net.segment().flags == RST | ACK and not select.select([net.link], [], [], 0)[0]
+    assert net.close() == 0
+
+
+@pytest.mark.parametrize("name, cause", [
+    ("*", "not a host name"), ("shop.test:80", "no scheme or port"), ("http://a.test", "scheme"),
+    ("127.0.0.1", "not a host name"), ("Wiki.test.", "egress[1]"), ("*.test", "egress[0]")])
+def test_a_local_host_is_a_name_that_hides_no_rule(carrel, name, cause):
+    spec = carrel.write_spec({"egress": EGRESS, "local_hosts": ["fine.example", name]})
+    assert cause in carrel("spec", "check", spec, status=2).error
+
+
 def test_a_guest_may_reach_ever_more_names(net):
     for number in range(limit("STACK_MAX_CONNECTIONS") + 50):
         connection = Connection(net, 443, address=net.resolve(b"%d.cdn.test" % number)[1])
