@@ -7,11 +7,12 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "guest/init/browser_root.h"
 #include "guest/init/messages.h"
 
-static int lead_session(UNUSED const void *context)
+static int prepare_process(UNUSED const void *context)
 {
-    return setsid() < 0;
+    return setsid() < 0 || browser_root_enter();
 }
 
 static void on_connection(void *context, UNUSED uint32_t events)
@@ -23,7 +24,7 @@ static void on_connection(void *context, UNUSED uint32_t events)
         .envp = (char *[]){"PATH=/usr/local/bin:/usr/bin:/bin", NULL},
         .fds = (int[]){-1, STDERR_FILENO, STDERR_FILENO, service->listener},
         .fd_count = 4,
-        .prepare = lead_session,
+        .prepare = prepare_process,
     };
     service->pid = process_spawn(&plan, &err);
     if (service->pid > 0) {

@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/guest_trust.h"
+#include "guest/init/browser_root.h"
 #include "guest/init/root.h"
 
 #define MAX_BUNDLE (16 * MIB)
@@ -80,12 +81,14 @@ static int update_bundles(const char *pem, bool remove_old, struct error *err)
     return found == bundles[0] ? 0 : rewrite_bundle(found, GUEST_CA_BUNDLE, pem, err);
 }
 
-/* As the database's owner, who has to be able to change the files that it leaves. */
+/* As the database's owner, who has to be able to change the files that it leaves. Its input is
+ * the new CA. */
 static bool run_certutil(const struct stat *database, const char *const *argv)
 {
     pid_t child = fork();
     if (child == 0) {
-        if (!setgroups(0, NULL) && !setgid(database->st_gid) && !setuid(database->st_uid))
+        if (freopen(PENDING_CA_FILE, "r", stdin) && !browser_root_enter() && !setgroups(0, NULL) &&
+            !setgid(database->st_gid) && !setuid(database->st_uid))
             execv(CERTUTIL, (char *const *)argv);
         _exit(127);
     }
@@ -96,12 +99,12 @@ static bool run_certutil(const struct stat *database, const char *const *argv)
 static int update_browser(bool remove_old, bool add_new, struct error *err)
 {
     static const char place[] = "sql:" NSS_DATABASE;
-    static const char file[] = PENDING_CA_FILE;
     static const char *const removal[] = {"certutil", "-D", "-d", place, "-n", NSS_NICKNAME, NULL};
-    static const char *const addition[] = {"certutil", "-A",  "-d", place, "-n", NSS_NICKNAME,
-                                           "-t",       "C,,", "-i", file,  NULL};
+    static const char *const addition[] = {"certutil",   "-A", "-d",  place, "-n",
+                                           NSS_NICKNAME, "-t", "C,,", NULL};
     struct stat database;
-    if (access(CERTUTIL, X_OK) || stat(NSS_DATABASE, &database))
+    if (stat(BROWSER_ROOT NSS_DATABASE, &database) &&
+        (access(CERTUTIL, X_OK) || stat(NSS_DATABASE, &database)))
         return 0;
     /* It fails if the certificate is gone already. */
     if (remove_old)

@@ -8,7 +8,7 @@ from typing import Any
 from support.common import Failure, say
 from support.progress import progress
 
-from . import container, erofs
+from . import browser_root, container, erofs
 from .container import Container, member, strings
 from .stream import Source
 from .tree import Directory, Tree, quoted, split
@@ -84,7 +84,8 @@ def holds_a_program(tree: Tree) -> bool:
     return any(stat.S_ISREG(node.mode) and node.mode & 0o111 for _, node in tree.walk())
 
 
-def import_image(source: Path | None, ref: str | None, scratch: Path, output: Path) -> None:
+def import_image(source: Path | None, ref: str | None, scratch: Path, output: Path,
+                 with_browser: bool = False) -> None:
     """`source` is None for standard input."""
     tree = read_source(source, scratch)
     image = container.find(tree, ref)
@@ -94,10 +95,14 @@ def import_image(source: Path | None, ref: str | None, scratch: Path, output: Pa
         raise Failure("it is a root directory, so --ref has nothing to choose from")
     with naming("its configuration"):
         settings = settings_of(image.config if image else {})
+    if with_browser:
+        settings["memory"] = browser_root.MEMORY
     encoded = erofs.encode_settings(settings)
     if image:
         tree = apply_layers(image, scratch)
     make_room(tree, settings.get("cwd", "/"))
+    if with_browser:
+        browser_root.add_browser(tree, scratch)
     with progress("writing the image", quiet=True):
         erofs.write(tree, encoded, output)
     if tree.lost_attributes:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from support.common import CARREL, Failure, say
 
-from . import erofs, registry
+from . import browser_root, erofs, registry
 from .importer import import_image
 from .programs import exit_on_signals, require
 from .tree import quoted
@@ -71,11 +71,13 @@ def run_import(options: argparse.Namespace) -> int:
                           f"start with {registry.SCHEME}")
         if reference and options.ref is not None:
             raise Failure("it names one image of a registry, so --ref has nothing to choose from")
+        if options.browser:
+            browser_root.shared_image()  # Before a long download.
         with scratch_folder(options.scratch) as scratch:
             with in_plain_words():
                 if reference:
                     source = registry.pull(reference, scratch)
-                import_image(source, options.ref, scratch, scratch / "image")
+                import_image(source, options.ref, scratch, scratch / "image", options.browser)
             return hand_over(options, scratch / "image")
 
 
@@ -116,6 +118,7 @@ def main() -> int:
     parser.add_argument("name")
     parser.add_argument("source", nargs="?")
     parser.add_argument("--ref")
+    parser.add_argument("--browser", action="store_true")
     parser.add_argument("--package", action="append", default=[])
     parser.add_argument("--from", dest="recipe")
     options = parser.parse_args()

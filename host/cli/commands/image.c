@@ -52,7 +52,9 @@ static int become_script(const struct invocation *call, struct error *err)
     AUTO_JSON json_t *words = json_pack("[s]", strchr(call->command->name, ' ') + 1);
     for (const struct given_flag *flag = call->flags; flag < call->flags + call->flag_count;
          flag++) {
-        AUTO_FREE char *word = alloc_format("--%s=%s", flag->name, flag->value);
+        AUTO_FREE char *word = strcmp(flag->name, "browser") == 0
+                                   ? alloc_text("--browser")
+                                   : alloc_format("--%s=%s", flag->name, flag->value);
         if (strcmp(flag->name, "tenant") != 0 && json_array_append_new(words, cli_text(word, err)))
             return CLI_BAD_USAGE;
     }
@@ -82,9 +84,12 @@ static int import(struct invocation *call, struct error *err)
 {
     if (name_check("image", call->arguments[0], err))
         return CLI_BAD_USAGE;
-    return is_erofs(call->arguments[1])
-               ? images_add(&call->store, call->arguments[0], call->arguments[1], err)
-               : become_script(call, err);
+    if (!is_erofs(call->arguments[1]))
+        return become_script(call, err);
+    if (flag_given(call, "browser"))
+        return cli_bad_usage(err,
+                             "--browser needs a container image or a root, not an .erofs file");
+    return images_add(&call->store, call->arguments[0], call->arguments[1], err);
 }
 
 static int build(struct invocation *call, struct error *err)
@@ -116,6 +121,7 @@ static int verify(struct invocation *call, struct error *err)
 
 static const struct flag import_flags[] = {
     {"ref", "TAG", "which image, if the source holds several"},
+    {"browser", NULL, "add the browser, to visit a site that the image serves"},
     {0},
 };
 
