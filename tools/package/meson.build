@@ -12,10 +12,12 @@ script_folders = {
   'guest-kernel-config': [],
   'tools/images': [],
   'tools/nomad': ['agents.py', 'cluster', 'local.py', 'sizes', 'sizing.py', 'try_out.py'],
-  'tools/python': ['.gitignore', 'build', 'carrel.egg-info', 'carrel/__pycache__'],
+  'tools/python': ['.gitignore', 'build', 'carrel.egg-info', 'carrel/__pycache__',
+    'carrel/gym/__pycache__'],
   'tools/rules': [],
   'tools/support': ['arm64-lab-packages', 'checks', 'cross-packages', 'cross-root-packages',
-    'cross.py', 'demo', 'lab', 'packages', 'seaweed.py', 'setup.py', 'test-packages', 'warm.py'],
+    'cross.py', 'demo', 'gitea_image.py', 'lab', 'packages', 'seaweed.py', 'setup.py',
+    'test-packages', 'warm.py'],
 }
 foreach folder, left : script_folders
   install_subdir(top / folder, install_dir: scripts_folder / folder, strip_directory: true,

@@ -24,6 +24,8 @@ CONDA_ENVIRONMENTS = [
     (["gitea=1.25", "--no-deps"], ["gitea"]),  # It uses the system's git.
 ]
 MEDIAWIKI_PACKAGES = ["mediawiki", "mediawiki-classes"]
+# Debian 12 has no Gymnasium. Pillow and the rest come from there.
+PYPI_PACKAGES = ["gymnasium==1.4.0", "numpy==2.4.6"]
 NODE_PEERS = CHECKOUT / "tests/e2e/peers"
 OLDEST_NODE = 20
 
@@ -105,6 +107,17 @@ def install_node_peers() -> None:
         cache.link(BUILD / "node_modules", cache.entry(f"npm-{key}", make) / "node_modules")
 
 
+def install_pypi_packages() -> None:
+    """For the system's Python, which runs the tests, and apart from its own packages."""
+    def make(output: Path) -> None:
+        with progress("installing Gymnasium from PyPI"):
+            run(sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--target", output,
+                *PYPI_PACKAGES)
+
+    key = cache.digest(str(sys.implementation.cache_tag), *PYPI_PACKAGES)
+    cache.link(BUILD / "pypi", cache.entry(f"pypi-{key}", make))
+
+
 def side_by_side(steps: list[Callable[[], object]]) -> None:
     """While one step waits for a download, the others have the processor."""
     with ThreadPoolExecutor(len(steps)) as pool:
@@ -149,7 +162,8 @@ def main() -> int:
     if for_tests:
         steps += [kernels.install_stock, install_sample_kernel]
     if for_tests and native:
-        steps += [install_conda_programs, install_mediawiki, install_node_peers, install_registry]
+        steps += [install_conda_programs, install_mediawiki, install_node_peers, install_registry,
+                  install_pypi_packages]
     side_by_side(steps)
     if not quick:  # Last, so that any other step's failure shows without this wait.
         kernels.install_tuned()

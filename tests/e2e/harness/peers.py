@@ -17,7 +17,7 @@ NODE = shutil.which("node", path=f"{BUILD}/conda/bin:{os.environ['PATH']}")
 
 def environment(carrel):
     return carrel.env | {"CARREL": str(carrel.program), "NODE_PATH": str(BUILD / "node_modules"),
-                         "PYTHONPATH": str(CHECKOUT / "tools/python")}
+                         "PYTHONPATH": f"{CHECKOUT}/tools/python:{BUILD}/pypi"}
 
 
 def run_script(carrel, script, *args, status=0, timeout=60, **variables):

@@ -104,6 +104,8 @@ def emulated_environment() -> dict[str, str]:
         "CARREL_EMULATED": "1",
         "CARREL_HOME": "/var/carrel",
         "CARREL_KEEP": "/keep",
+        # NumPy's would take QEMU's processor for an Opteron, and use 3DNow.
+        "OPENBLAS_CORETYPE": "Nehalem",
     }
 
 
