@@ -18,7 +18,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 enum {
     READ_SIZE = 64 * KIB,
-    SHARED_PARCEL_SIZE = 4 * KIB,
+    SHARED_SEGMENT_SIZE = 4 * KIB,
 };
 
 /* Queued bytes, and the descriptors that go with the first of them. */
@@ -42,7 +42,7 @@ struct channel {
     TAILQ_HEAD(segment_list, segment) output;
     size_t queued;
     const char *fault;
-    bool deaf_peer, closed, in_callback, freed;
+    bool send_failed, closed, in_callback, freed;
 };
 
 bool message_copy(const struct message *message, void *out, size_t size)
@@ -96,7 +96,7 @@ static void update_watch(struct channel *channel)
  * hang-up. */
 static void note_send_failure(struct channel *channel)
 {
-    channel->deaf_peer = true;
+    channel->send_failed = true;
     if (errno != EPIPE && errno != ECONNRESET) {
         channel->fault = strerror(errno);
         timer_start(channel->later, 0);
@@ -129,7 +129,7 @@ static void enqueue(struct channel *channel, struct buffer *bytes, const int *fd
 {
     /* Small messages share a segment, or they would use many times the memory that is counted. */
     struct segment *last = TAILQ_LAST(&channel->output, segment_list);
-    if (last && fd_count == 0 && last->bytes.length + bytes->length <= SHARED_PARCEL_SIZE) {
+    if (last && fd_count == 0 && last->bytes.length + bytes->length <= SHARED_SEGMENT_SIZE) {
         buffer_append(&last->bytes, bytes->data, bytes->length);
         channel->queued += bytes->length;
         return;
@@ -150,7 +150,7 @@ static void enqueue(struct channel *channel, struct buffer *bytes, const int *fd
 
 void channel_send(struct channel *channel, const struct message *message)
 {
-    if (channel->closed || channel->deaf_peer)
+    if (channel->closed || channel->send_failed)
         return;
     AUTO_BUFFER struct buffer bytes = {0};
     encode(&bytes, message);

@@ -12,9 +12,9 @@ static void *allocate(size_t size)
     return alloc_resize(NULL, size, 1);
 }
 
-/* Short of memory, jansson would leave a member out of what it builds, and that could be a rule.
- * This depends on no other start-up step, and no program that has JSON can forget it. */
-__attribute__((constructor)) static void end_when_memory_does(void)
+/* If its allocator fails, jansson leaves a member out of what it builds, and that could be a rule.
+ * A constructor installs one that exits instead, so that no program can forget to. */
+__attribute__((constructor)) static void install_allocator(void)
 {
     json_set_alloc_funcs(allocate, free);
 }

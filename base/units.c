@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MAX_DIGITS 19 /* that always fit in 64 bits */
+
 struct unit {
     const char *name;
     uint64_t factor;
@@ -28,10 +30,10 @@ static bool read_quantity(const char **cursor, const struct unit *units, uint64_
     unsigned __int128 digits = 0;
     uint64_t divisor = 1;
     int count = 0;
-    for (; isdigit((uint8_t)*at) && count < 19; at++, count++)
+    for (; isdigit((uint8_t)*at) && count < MAX_DIGITS; at++, count++)
         digits = digits * 10 + (unsigned)(*at - '0');
     if (*at == '.') {
-        for (at++; isdigit((uint8_t)*at) && count < 19; at++, count++, divisor *= 10)
+        for (at++; isdigit((uint8_t)*at) && count < MAX_DIGITS; at++, count++, divisor *= 10)
             digits = digits * 10 + (unsigned)(*at - '0');
     }
     at += strspn(at, " ");

@@ -13,7 +13,7 @@
 
 /* Each takes two of the 65,530 mappings that a process may have. */
 #define MAX_MAPPED_RUNS 8192
-#define MOST_PIECES_APART 32768 /* each takes one */
+#define MAX_SPLIT_MAPPINGS 32768 /* that snapshot_map_pages_apart() makes */
 
 /* Pages that are stored side by side. */
 struct run {
@@ -100,17 +100,17 @@ void *snapshot_map(const struct snapshot *template, void *address, struct error 
     return NULL;
 }
 
-/* A fault maps nothing beyond its own mapping, and advice that a neighbour lacks starts a new one.
- */
+/* A fault maps no page outside its own mapping. The kernel splits a mapping wherever its advice
+ * changes, so every other piece gets MADV_RANDOM. */
 void snapshot_map_pages_apart(const struct snapshot *template, uint8_t *memory)
 {
     AUTO_BUFFER struct buffer list = {0};
     list_runs(template, &list, &(struct error){0});
     const struct run *runs = (const struct run *)list.data;
-    uint32_t step = template->header.stored_pages / MOST_PIECES_APART + 1;
+    uint32_t step = template->header.stored_pages / MAX_SPLIT_MAPPINGS + 1;
     size_t pieces = 0;
     for (size_t i = 0; i < list.length / sizeof(*runs); i++) {
-        for (uint32_t at = 0; at < runs[i].count && pieces < MOST_PIECES_APART;
+        for (uint32_t at = 0; at < runs[i].count && pieces < MAX_SPLIT_MAPPINGS;
              at += 2 * step, pieces += 2)
             madvise(memory + (runs[i].first + at) * SNAPSHOT_PAGE_SIZE,
                     MIN(step, runs[i].count - at) * SNAPSHOT_PAGE_SIZE, MADV_RANDOM);

@@ -10,9 +10,14 @@
 #define PAGEMAP_SWAPPED (1ULL << 62)
 #define PAGEMAP_FILE (1ULL << 61)
 
+bool pagemap_is_present(uint64_t entry)
+{
+    return entry & PAGEMAP_PRESENT;
+}
+
 bool pagemap_is_written(uint64_t entry)
 {
-    return (entry & PAGEMAP_SWAPPED) || ((entry & PAGEMAP_PRESENT) && !(entry & PAGEMAP_FILE));
+    return (entry & PAGEMAP_SWAPPED) || (pagemap_is_present(entry) && !(entry & PAGEMAP_FILE));
 }
 
 int pagemap_read(int pagemap, const void *address, size_t count, uint64_t *entries,

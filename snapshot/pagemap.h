@@ -11,6 +11,7 @@ int pagemap_check_own(int pagemap, struct error *err);
 int pagemap_read(int pagemap, const void *address, size_t count, uint64_t *entries,
                  struct error *err);
 
+bool pagemap_is_present(uint64_t entry);
 /* False means that the page still is the mapped file's, or zeros. True may also be a page that
  * merely was read, such as the kernel's shared page of zeros. */
 bool pagemap_is_written(uint64_t entry);

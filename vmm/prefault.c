@@ -7,8 +7,6 @@
 #include "snapshot/pagemap.h"
 #include "vmm/uapi.h"
 
-#define PAGEMAP_PRESENT (1ULL << 63)
-
 enum {
     BATCH_PAGES = MIB / GUEST_PAGE_SIZE, /* memory is whole MiB */
     /* A stretch costs a system call at each restore, and two mappings to copy at each fork. */
@@ -25,7 +23,7 @@ enum use {
 
 static enum use use_of(uint64_t pagemap_entry)
 {
-    if (!(pagemap_entry & PAGEMAP_PRESENT))
+    if (!pagemap_is_present(pagemap_entry))
         return UNTOUCHED;
     return pagemap_is_written(pagemap_entry) ? WRITTEN : READ;
 }
@@ -71,7 +69,8 @@ int prefault_mark(const struct guest *guest, struct recording *recording, int pa
         for (uint32_t i = 0; i < BATCH_PAGES; i++)
             note_page(recording, first + i, use_of(entries[i]));
     }
-    /* Another page makes a browser run other code than the sample did, mostly close by. */
+    /* Other web pages run other parts of the browser than the sample does, mostly close by. So in
+     * that stage each fault maps its neighbours again, and they are recorded too. */
     if (++recording->stage == WORKING_BROWSER)
         madvise(ram->host, ram->size, MADV_NORMAL);
     return 0;

@@ -11,11 +11,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
 #include "base/alloc.h"
+#include "devices/event.h"
 #include "vmm/kick.h"
 
 enum {
@@ -62,7 +62,7 @@ struct vcpus {
 static void report_end(struct vcpu *vcpu)
 {
     vcpu->ended = true;
-    eventfd_write(vcpu->all->wake_fd, 1);
+    event_signal(vcpu->all->wake_fd);
 }
 
 /* Adding an ioeventfd waits for an SRCU grace period or, from Linux 6.18, starts one that closing
@@ -82,7 +82,7 @@ static void serve_exit(struct vcpu *vcpu)
     struct arch_exit result;
     if (arch_serve_exit(config->vm, vcpu->run, config->bus, config->memory, &result)) {
         if (result.used_console && !atomic_exchange(&all->console_used, true))
-            eventfd_write(all->wake_fd, 1);
+            event_signal(all->wake_fd);
         /* A kick can come just before KVM_RUN, and be lost. The check for a halt repeats it. */
         if (result.needs_first_vcpu && vcpu != all->each && all->each->kickable)
             kick_after(all->each->kick, 0);
@@ -247,7 +247,7 @@ static void check_for_halt(void *context)
 static void on_wake(void *context, UNUSED uint32_t events)
 {
     struct vcpus *vcpus = context;
-    eventfd_read(vcpus->wake_fd, &(eventfd_t){0});
+    event_clear(vcpus->wake_fd);
     const char *why = vcpus_end(vcpus);
     if (why)
         vcpus->config.ended(vcpus->config.context, why);
@@ -257,11 +257,9 @@ static void on_wake(void *context, UNUSED uint32_t events)
 
 struct vcpus *vcpus_new(const struct vcpus_config *config, struct error *err)
 {
-    int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (wake_fd < 0) {
-        error_errno(err, "cannot make an eventfd");
+    int wake_fd = event_new(err);
+    if (wake_fd < 0)
         return NULL;
-    }
     const struct kvm_vm *vm = config->vm;
     struct vcpus *vcpus = alloc_zeroed(1, sizeof(*vcpus) + vm->cpus * sizeof(vcpus->each[0]));
     vcpus->config = *config;

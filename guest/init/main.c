@@ -27,6 +27,13 @@
 #include "guest/init/wake.h"
 #include "guest/init/wipe.h"
 
+/* A host that is making a hundred forks can take longer than the default of two seconds. */
+#define CONNECT_TIMEOUT_SECONDS 60
+#define RECONNECT_MS 10
+/* The limits on descriptors that every job inherits. */
+#define SOFT_DESCRIPTOR_LIMIT 8192
+#define HARD_DESCRIPTOR_LIMIT 65536
+
 struct init {
     struct loop *loop;
     struct jobs jobs;
@@ -60,7 +67,7 @@ static void wake_up(struct init *init, const struct message *message)
     jobs_confirm_wake(&init->jobs, message->id);
 }
 
-/* A guest that has filled its memory must still wake, so that it can be put right. */
+/* A failure is only logged: a guest whose memory is full must still wake, to have files removed. */
 static void take_name(const char *id, size_t length)
 {
     struct error err;
@@ -106,9 +113,8 @@ static void connect_to_host(struct init *init)
     struct sockaddr_vm host = {
         .svm_family = AF_VSOCK, .svm_cid = VMADDR_CID_HOST, .svm_port = GUEST_PORT_INIT};
     AUTO_CLOSE int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    /* A host that is making a hundred forks can take longer than the default of two seconds. */
-    setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &(struct timeval){.tv_sec = 60},
-               sizeof(struct timeval));
+    setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT,
+               &(struct timeval){.tv_sec = CONNECT_TIMEOUT_SECONDS}, sizeof(struct timeval));
     if (fd >= 0 && connect(fd, (struct sockaddr *)&host, sizeof(host)) == 0)
         jobs_set_host(&init->jobs,
                       channel_new(init->loop, fd_take(&fd), GUEST_MAX_COMMAND, &ops, init));
@@ -144,7 +150,7 @@ static int start(struct init *init, struct error *err)
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
     signal(SIGPIPE, SIG_IGN);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){8192, 65536});
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){SOFT_DESCRIPTOR_LIMIT, HARD_DESCRIPTOR_LIMIT});
     init->signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
     init->random = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
     if (init->signals < 0 || init->random < 0)
@@ -160,7 +166,7 @@ static int be_init(void)
     while (!init.failed) {
         if (!init.jobs.host)
             connect_to_host(&init);
-        loop_run_once(init.loop, init.jobs.host ? -1 : 10);
+        loop_run_once(init.loop, init.jobs.host ? -1 : RECONNECT_MS);
     }
     log_line("%s", init.failure.text);
     tcdrain(STDERR_FILENO);

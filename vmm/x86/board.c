@@ -40,7 +40,7 @@ void board_encode(struct board *board, struct state *state)
         state_fail(state, "it has %u vCPUs, and the header says %u", cpu_count, board->cpu_count);
     state_end(state);
 
-    cpuid_state(&board->cpuid, state);
+    cpuid_encode(&board->cpuid, state);
     clocks_encode(&board->clocks, state);
     irqchip_encode(&board->irqchip, state);
     for (uint32_t i = 0; i < board->cpu_count; i++)

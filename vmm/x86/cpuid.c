@@ -21,6 +21,7 @@
 enum {
     CORE_ID_BITS = 3, /* of an APIC id */
     MOST_SUPPORTED = 256,
+    VENDOR_SIZE = 13, /* with a NUL */
 };
 
 /* Any other leaf reads as zeros. */
@@ -109,7 +110,7 @@ int cpuid_of_host(int kvm, struct cpuid *offer, struct error *err)
     return 0;
 }
 
-static void vendor_of(const struct cpuid *cpuid, char vendor[13])
+static void vendor_of(const struct cpuid *cpuid, char vendor[VENDOR_SIZE])
 {
     const uint32_t *regs = find(cpuid, LEAF_VENDOR, 0)->regs;
     uint32_t in_order[] = {regs[CPUID_EBX], regs[CPUID_EDX], regs[CPUID_ECX]};
@@ -137,8 +138,8 @@ static void name_missing(const struct cpuid_leaf *wanted, const struct cpuid_lea
 
 int cpuid_check(const struct cpuid *guest, const struct cpuid *offer, struct error *err)
 {
-    char made_on[13];
-    char here[13];
+    char made_on[VENDOR_SIZE];
+    char here[VENDOR_SIZE];
     vendor_of(guest, made_on);
     vendor_of(offer, here);
     if (strcmp(made_on, here) != 0)
@@ -225,7 +226,7 @@ int cpuid_apply(const struct cpuid *cpuid, int vcpu, uint32_t index, uint32_t cp
     return 0;
 }
 
-void cpuid_state(struct cpuid *cpuid, struct state *state)
+void cpuid_encode(struct cpuid *cpuid, struct state *state)
 {
     state_begin(state, "cpuid", 1);
     state_count(state, &cpuid->count, CPUID_MAX_LEAVES);

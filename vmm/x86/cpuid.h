@@ -40,4 +40,4 @@ int cpuid_apply(const struct cpuid *cpuid, int vcpu, uint32_t index, uint32_t cp
                 struct error *err);
 
 /* Loading refuses a leaf that is never offered. */
-void cpuid_state(struct cpuid *cpuid, struct state *state);
+void cpuid_encode(struct cpuid *cpuid, struct state *state);
