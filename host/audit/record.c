@@ -49,12 +49,9 @@ struct record_link record_origin(void)
 
 bool record_owns_key(const char *key)
 {
-    static const char *const own[] = {"seq", "time", "tenant", "session", "event", "prev", "hash"};
-    for (size_t i = 0; i < COUNT_OF(own); i++) {
-        if (strcmp(key, own[i]) == 0)
-            return true;
-    }
-    return false;
+    static const char *const own[] = {"seq",   "time", "tenant", "session",
+                                      "event", "prev", "hash",   NULL};
+    return text_list_has(own, key);
 }
 
 /* Of one width, so that times sort as text. */

@@ -72,7 +72,7 @@ static int advance(struct merge *merge, struct source *source, struct error *err
     return 0;
 }
 
-static int add_strand(struct merge *merge, const char *session, struct error *err)
+static int add_source(struct merge *merge, const char *session, struct error *err)
 {
     const struct audit_story *story = merge->story;
     json_object_set_new(merge->seen, session, json_true());
@@ -91,7 +91,7 @@ static int follow_fork(struct merge *merge, const json_t *record, struct error *
     const char *child = json_text_at(record, "child", NULL);
     if (strcmp(json_text_at(record, "event", ""), AUDIT_EVENT_FORK) != 0 || !child ||
         strchr(child, '/') || json_object_get(merge->seen, child) ||
-        add_strand(merge, child, err) == 0)
+        add_source(merge, child, err) == 0)
         return 0;
     if (errno != ENOENT)
         return -1;
@@ -100,7 +100,7 @@ static int follow_fork(struct merge *merge, const json_t *record, struct error *
     return 0;
 }
 
-static int tell(struct merge *merge, struct error *err)
+static int visit_in_order(struct merge *merge, struct error *err)
 {
     const struct audit_story *story = merge->story;
     while (merge->count > 0) {
@@ -120,7 +120,7 @@ int audit_story_read(const struct audit_story *story, struct error *err)
 {
     AUTO_JSON json_t *seen = json_object();
     struct merge merge = {.story = story, .seen = seen};
-    int result = add_strand(&merge, story->session, err) ? -1 : tell(&merge, err);
+    int result = add_source(&merge, story->session, err) ? -1 : visit_in_order(&merge, err);
     while (merge.count > 0)
         source_free(heap_pop(&merge));
     free(merge.heap);

@@ -38,7 +38,7 @@ static int read_request(struct exchange *exchange)
 static void drop_stale_server(struct connection *connection)
 {
     const struct stream *server = &connection->server;
-    if (server->ended || server->deaf || server->input.length > 0)
+    if (server->ended || server->unwritable || server->input.length > 0)
         stream_close(&connection->server);
 }
 
@@ -171,7 +171,7 @@ static int relay(struct exchange *exchange)
             return -1;
         if (exchange->response.done)
             return 0;
-        if (connection->guest.deaf)
+        if (connection->guest.unwritable)
             return -1;
         if (response_wait(&exchange->response))
             return give_up_waiting(exchange);

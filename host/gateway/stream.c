@@ -20,9 +20,9 @@ void stream_close(struct stream *stream)
     *stream = STREAM_CLOSED;
 }
 
-static void become_deaf(struct stream *stream)
+static void stop_sending(struct stream *stream)
 {
-    stream->deaf = true;
+    stream->unwritable = true;
     buffer_free(&stream->output);
 }
 
@@ -33,8 +33,8 @@ static void collect_tls_output(struct stream *stream)
     if (length > 0 &&
         BIO_read_ex(produced, buffer_reserve(&stream->output, length), length, &length))
         stream->output.length += length;
-    if (stream->deaf || stream->output.length > MAX_BACKLOG)
-        become_deaf(stream);
+    if (stream->unwritable || stream->output.length > MAX_BACKLOG)
+        stop_sending(stream);
 }
 
 /* Also carries the handshake forward. */
@@ -64,20 +64,20 @@ void stream_start_tls(struct stream *stream, SSL *tls)
 
 void stream_write(struct stream *stream, const void *data, size_t length)
 {
-    if (stream->deaf || stream->finished || length == 0)
+    if (stream->unwritable || stream->finished || length == 0)
         return;
     if (!stream->tls)
         buffer_append(&stream->output, data, length);
     else if (SSL_write_ex(stream->tls, data, length, &length))
         collect_tls_output(stream);
     else
-        become_deaf(stream);
+        stop_sending(stream);
 }
 
 void stream_write_buffer(struct stream *stream, struct buffer *bytes)
 {
     /* If the queue is empty, swap the two buffers, so that nothing is copied. */
-    if (!stream->tls && !stream->deaf && !stream->finished && stream->output.length == 0) {
+    if (!stream->tls && !stream->unwritable && !stream->finished && stream->output.length == 0) {
         struct buffer empty = stream->output;
         stream->output = *bytes;
         *bytes = empty;
@@ -133,7 +133,7 @@ static void send_some(struct stream *stream)
                        MSG_DONTWAIT | MSG_NOSIGNAL);
     if (put < 0) {
         if (errno != EAGAIN && errno != EINTR)
-            become_deaf(stream);
+            stop_sending(stream);
         return;
     }
     if (stream->traffic)
@@ -170,7 +170,7 @@ static struct pollfd interest(const struct stream *stream)
     bool reading = !stream->ended && stream->input.length < STREAM_WINDOW;
     short events = (short)((reading ? POLLIN : 0) | (stream->output.length ? POLLOUT : 0));
     /* A peer that has only stopped sending is still watched, to learn when it has gone. */
-    bool watched = events || (stream->ended && !stream->deaf);
+    bool watched = events || (stream->ended && !stream->unwritable);
     return (struct pollfd){.fd = watched ? stream->fd : -1, .events = events};
 }
 
@@ -179,7 +179,7 @@ static void serve(struct stream *stream, const struct pollfd *ready)
     bool trouble = ready->revents & (POLLHUP | POLLERR | POLLNVAL);
     stream->moved = 0;
     if (trouble && !ready->events)
-        become_deaf(stream);
+        stop_sending(stream);
     if ((ready->events & POLLOUT) && (trouble || (ready->revents & POLLOUT)))
         send_some(stream);
     if ((ready->events & POLLIN) && (trouble || (ready->revents & POLLIN)))

@@ -23,7 +23,7 @@ struct stream {
     struct buffer output; /* encrypted, and not yet sent */
     bool ended;           /* nothing more will arrive */
     bool cut;             /* it ended with an error */
-    bool deaf;            /* nothing more can be sent; what is written is dropped */
+    bool unwritable;      /* nothing more can be sent; what is written is dropped */
     bool finished;        /* stream_finish() has been called */
     SSL *tls;
     unsigned long tls_error; /* OpenSSL's reason, if that is why it was cut */

@@ -27,9 +27,9 @@ static int pass_frames(struct connection *connection, struct websocket_filter *f
     return 0;
 }
 
-static bool has_had_all(const struct stream *stream)
+static bool is_done_sending(const struct stream *stream)
 {
-    return stream->deaf || (stream->finished && stream->output.length == 0);
+    return stream->unwritable || (stream->finished && stream->output.length == 0);
 }
 
 void tunnel_run(struct connection *connection, struct echo *echo)
@@ -41,7 +41,7 @@ void tunnel_run(struct connection *connection, struct echo *echo)
             pass_bytes(&connection->server, &connection->guest);
         else if (pass_frames(connection, &filter, echo))
             break;
-    } while (!(has_had_all(&connection->guest) && has_had_all(&connection->server)) &&
+    } while (!(is_done_sending(&connection->guest) && is_done_sending(&connection->server)) &&
              connection_wait(connection) == 0);
     websocket_filter_free(&filter);
 }

@@ -101,7 +101,7 @@ static int describe_failure(const struct endpoint *endpoint, const struct http_o
                             json_t *response, struct error *err)
 {
     hide_key(endpoint->key, response);
-    const char *message = vendor_complaint(response);
+    const char *message = vendor_error_message(response);
     if (outcome->status == 0)
         error_set(err, "%s", outcome->failure);
     else if (outcome->status != 200)

@@ -29,9 +29,9 @@ struct http_transfer {
 
 struct http {
     struct loop *loop;
-    struct http_plan plan; /* its strings are in `model` */
+    struct http_plan plan; /* its strings are in `prototype` */
     CURLM *multi;
-    CURL *model; /* each request starts as a copy */
+    CURL *prototype; /* each request starts as a copy */
     struct curl_slist *headers;
     struct timer *timer;
     bool unreachable; /* the last request to end gave up on connecting */
@@ -102,7 +102,7 @@ static bool failed_to_connect(CURLcode result)
 }
 
 /* A server that is down is waited for once, and not again for each region of a long list. */
-static bool may_pass(const struct http *http, CURLcode result, long status)
+static bool is_worth_retrying(const struct http *http, CURLcode result, long status)
 {
     if (failed_to_connect(result))
         return !http->unreachable;
@@ -122,8 +122,8 @@ static void attempt_ended(struct http_transfer *transfer, CURLcode result)
     uint64_t delay = retry_delay_ms(transfer);
     curl_multi_remove_handle(http->multi, transfer->easy);
 
-    if (!remote && may_pass(http, result, status) && transfer->attempts < HTTP_MAX_ATTEMPTS &&
-        now_ms() + delay < transfer->deadline_ms) {
+    if (!remote && is_worth_retrying(http, result, status) &&
+        transfer->attempts < HTTP_MAX_ATTEMPTS && now_ms() + delay < transfer->deadline_ms) {
         timer_start(transfer->next_attempt, delay);
         return;
     }
@@ -142,10 +142,10 @@ static void advance(struct http *http, curl_socket_t fd, int events)
 {
     int ignored;
     curl_multi_socket_action(http->multi, fd, events, &ignored);
-    for (CURLMsg *news; (news = curl_multi_info_read(http->multi, &ignored));) {
+    for (CURLMsg *ended; (ended = curl_multi_info_read(http->multi, &ignored));) {
         char *transfer;
-        curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &transfer);
-        attempt_ended((struct http_transfer *)transfer, news->data.result);
+        curl_easy_getinfo(ended->easy_handle, CURLINFO_PRIVATE, &transfer);
+        attempt_ended((struct http_transfer *)transfer, ended->data.result);
     }
 }
 
@@ -216,29 +216,29 @@ static curl_socket_t open_loopback_socket(void *context, curlsocktype purpose UN
 }
 
 /* No redirect is followed and no proxy is used, so the key and the text go to this URL alone. */
-static bool set_up_model(struct http *http, const struct http_plan *plan)
+static bool set_up_prototype(struct http *http, const struct http_plan *plan)
 {
-    CURL *model = http->model;
+    CURL *prototype = http->prototype;
     for (const char *const *header = plan->headers; *header; header++) {
         struct curl_slist *longer = curl_slist_append(http->headers, *header);
         if (!longer)
             return false;
         http->headers = longer;
     }
-    if (plan->ca_file && (curl_easy_setopt(model, CURLOPT_CAINFO, plan->ca_file) ||
-                          curl_easy_setopt(model, CURLOPT_CAPATH, NULL)))
+    if (plan->ca_file && (curl_easy_setopt(prototype, CURLOPT_CAINFO, plan->ca_file) ||
+                          curl_easy_setopt(prototype, CURLOPT_CAPATH, NULL)))
         return false;
     if (strncasecmp(plan->url, "https://", strlen("https://")) != 0 &&
-        curl_easy_setopt(model, CURLOPT_OPENSOCKETFUNCTION, open_loopback_socket))
+        curl_easy_setopt(prototype, CURLOPT_OPENSOCKETFUNCTION, open_loopback_socket))
         return false;
-    return !curl_easy_setopt(model, CURLOPT_URL, plan->url) &&
-           !curl_easy_setopt(model, CURLOPT_PROXY, "") &&
-           !curl_easy_setopt(model, CURLOPT_PROTOCOLS_STR, "http,https") &&
-           !curl_easy_setopt(model, CURLOPT_HTTPHEADER, http->headers) &&
-           !curl_easy_setopt(model, CURLOPT_USERAGENT, "carrel/" CARREL_VERSION) &&
-           !curl_easy_setopt(model, CURLOPT_NOSIGNAL, 1L) &&
-           !curl_easy_setopt(model, CURLOPT_QUICK_EXIT, 1L) && /* never wait for the resolver */
-           !curl_easy_setopt(model, CURLOPT_WRITEFUNCTION, receive);
+    return !curl_easy_setopt(prototype, CURLOPT_URL, plan->url) &&
+           !curl_easy_setopt(prototype, CURLOPT_PROXY, "") &&
+           !curl_easy_setopt(prototype, CURLOPT_PROTOCOLS_STR, "http,https") &&
+           !curl_easy_setopt(prototype, CURLOPT_HTTPHEADER, http->headers) &&
+           !curl_easy_setopt(prototype, CURLOPT_USERAGENT, "carrel/" CARREL_VERSION) &&
+           !curl_easy_setopt(prototype, CURLOPT_NOSIGNAL, 1L) &&
+           !curl_easy_setopt(prototype, CURLOPT_QUICK_EXIT, 1L) && /* never wait for the resolver */
+           !curl_easy_setopt(prototype, CURLOPT_WRITEFUNCTION, receive);
 }
 
 struct http *http_new(struct loop *loop, const struct http_plan *plan, struct error *err)
@@ -246,7 +246,7 @@ struct http *http_new(struct loop *loop, const struct http_plan *plan, struct er
     struct http *http = NEW(struct http);
     *http = (struct http){.loop = loop, .plan = *plan, .timer = timer_new(loop, timer_due, http)};
     if (curl_global_init(CURL_GLOBAL_DEFAULT) || !(http->multi = curl_multi_init()) ||
-        !(http->model = curl_easy_init()) || !set_up_model(http, plan)) {
+        !(http->prototype = curl_easy_init()) || !set_up_prototype(http, plan)) {
         error_set(err, "cannot set up libcurl");
         http_free(http);
         return NULL;
@@ -267,7 +267,7 @@ void http_free(struct http *http)
         next = LIST_NEXT(transfer, link);
         transfer_free(transfer);
     }
-    curl_easy_cleanup(http->model);
+    curl_easy_cleanup(http->prototype);
     curl_multi_cleanup(http->multi);
     curl_slist_free_all(http->headers);
     curl_global_cleanup();
@@ -283,7 +283,7 @@ void http_post(struct http *http, uint32_t id, const struct buffer *body, uint64
     transfer->deadline_ms = deadline_ns / NS_PER_MS;
     transfer->next_attempt = timer_new(http->loop, transfer_attempt, transfer);
     /* Without a handle these do nothing, and the first attempt reports it. */
-    transfer->easy = curl_easy_duphandle(http->model);
+    transfer->easy = curl_easy_duphandle(http->prototype);
     curl_easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(transfer->easy, CURLOPT_OPENSOCKETDATA, transfer);
     curl_easy_setopt(transfer->easy, CURLOPT_ERRORBUFFER, transfer->failure);

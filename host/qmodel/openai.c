@@ -26,7 +26,7 @@ static json_t *openai_request(const struct qmodel *qmodel, const struct prompt *
 static unsigned openai_refused(const json_t *response)
 {
     const json_t *error = json_object_get(response, "error");
-    const char *message = vendor_complaint(response), *param = json_text_at(error, "param", "");
+    const char *message = vendor_error_message(response), *param = json_text_at(error, "param", "");
     if (!strstr(json_text_at(error, "code", ""), "unsupported") &&
         !strcasestr(message, "unsupported") && !strstr(message, "not support") &&
         !strstr(message, "n't support") && !strstr(message, "deprecated"))

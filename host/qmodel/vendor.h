@@ -41,7 +41,7 @@ struct vendor {
 };
 
 /* The message of an error response, wherever the server puts it; or "". */
-static inline const char *vendor_complaint(const json_t *response)
+static inline const char *vendor_error_message(const json_t *response)
 {
     const char *flat = json_text_at(response, "error", json_text_at(response, "message", ""));
     return json_text_at(json_object_get(response, "error"), "message", flat);

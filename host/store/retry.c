@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "host/store/region.h"
 #include "host/store/xml.h"
 
@@ -36,13 +37,6 @@ static bool pause_before_next(const struct s3 *s3, const struct s3_reply *reply,
         MAX(tries->pause_ms / 2, reply->retry_after_ms) + chance % (tries->pause_ms / 2);
     poll(NULL, 0, (int)MIN(MIN(pause, tries->deadline_ms - now), INT32_MAX));
     return true;
-}
-
-static bool is_one_of(const char *code, const char *const *codes)
-{
-    while (*codes && strcmp(*codes, code) != 0)
-        codes++;
-    return *codes;
 }
 
 static bool keys_have_expired(const char *code)
@@ -93,7 +87,7 @@ static bool is_busy(long status, const char *code)
 {
     static const char *const codes[] = {"RequestTimeout", "IncompleteBody", "SlowDown", NULL};
     return status == 408 || status == 409 || status == 429 || (status >= 500 && status != 501) ||
-           is_one_of(code, codes);
+           text_list_has(codes, code);
 }
 
 /* Does what the failure calls for, and returns whether to send the request again. */

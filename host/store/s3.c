@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -108,7 +109,7 @@ static int on_progress(void *context, curl_off_t to_fetch, curl_off_t fetched, c
 }
 
 /* A negative `fd` is no body. */
-static int hash_body(int fd, char hex[65], uint64_t *size)
+static int hash_body(int fd, char hex[DIGEST_DIGITS + 1], uint64_t *size)
 {
     uint8_t block[64 * KIB];
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
@@ -120,7 +121,7 @@ static int hash_body(int fd, char hex[65], uint64_t *size)
     ok = ok && got == 0 && EVP_DigestFinal(hash, block, NULL);
     EVP_MD_CTX_free(hash);
     if (ok)
-        text_hex(hex, block, 32);
+        text_hex(hex, block, DIGEST_DIGITS / 2);
     return ok ? 0 : -1;
 }
 
@@ -148,7 +149,7 @@ static void configure(struct transfer *transfer)
     const struct s3 *s3 = transfer->s3;
     const struct s3_request *request = transfer->request;
     CURL *curl = s3->curl;
-    long patience = (long)MAX(s3->timeout_ms / 1000, 1);
+    long timeout_seconds = (long)MAX(s3->timeout_ms / 1000, 1);
     AUTO_FREE char *signing = s3->google ? alloc_format("goog:goog:%s:storage", s3->region)
                                          : alloc_format("aws:amz:%s:s3", s3->region);
     AUTO_FREE char *url =
@@ -163,8 +164,8 @@ static void configure(struct transfer *transfer)
     curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, signing);
     curl_easy_setopt(curl, CURLOPT_USERNAME, json_text_at(s3->keys, "AccessKeyId", ""));
     curl_easy_setopt(curl, CURLOPT_PASSWORD, json_text_at(s3->keys, "SecretAccessKey", ""));
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, patience);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, patience);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, timeout_seconds);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, timeout_seconds);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, SLOWEST_BYTES_PER_SECOND);
     curl_easy_setopt(curl, CURLOPT_READFUNCTION, on_send);
     curl_easy_setopt(curl, CURLOPT_READDATA, transfer);
@@ -205,7 +206,7 @@ void s3_send(struct s3 *s3, const struct s3_request *request, struct s3_reply *r
 {
     struct transfer transfer = {.s3 = s3, .request = request, .reply = reply};
     bool sends = is_method(request, "PUT");
-    char hash[65];
+    char hash[DIGEST_DIGITS + 1];
     uint64_t size = 0;
     s3_reply_free(reply);
     if (hash_body(sends ? request->file : -1, hash, &size) ||

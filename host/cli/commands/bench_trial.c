@@ -31,24 +31,25 @@ static pid_t start_carrel(struct bench *bench, const char *const *argv, int outp
     AUTO_FREE char *device_variable = alloc_format("CARREL_KVM_DEVICE=%s", device ? device : "");
     char *variables[] = {bench->home_variable, scale_variable, assets_variable, device_variable,
                          NULL};
-    if (ftruncate(bench->complaints, 0) || lseek(bench->complaints, 0, SEEK_SET))
+    if (ftruncate(bench->stderr_file, 0) || lseek(bench->stderr_file, 0, SEEK_SET))
         return error_errno(err, "cannot empty a temporary file");
     struct process_plan plan = {.path = "/proc/self/exe",
                                 .argv = (char *const *)argv,
                                 .envp = variables,
-                                .fds = (int[]){-1, output, bench->complaints},
+                                .fds = (int[]){-1, output, bench->stderr_file},
                                 .fd_count = 3};
     return process_spawn(&plan, err);
 }
 
 /* Passes on the last line that a supervisor wrote to its stderr. Those before may be mere notes. */
-static int report_complaint(const struct bench *bench, struct error *err)
+static int report_last_error(const struct bench *bench, struct error *err)
 {
     static const char prefix[] = "carrel: ";
     char text[2 * sizeof(err->text)] = "";
-    off_t end = lseek(bench->complaints, 0, SEEK_END);
+    off_t end = lseek(bench->stderr_file, 0, SEEK_END);
     off_t start = MAX(end - (off_t)sizeof(text), 0);
-    if (end <= 0 || fd_read_at(bench->complaints, text, (size_t)(end - start - 1), (uint64_t)start))
+    if (end <= 0 ||
+        fd_read_at(bench->stderr_file, text, (size_t)(end - start - 1), (uint64_t)start))
         return error_set(err, "a session ended without a reply");
     const char *line = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
     return error_set(err, "%s", line + (strstr(line, prefix) == line ? strlen(prefix) : 0));
@@ -70,7 +71,7 @@ static int time_run(struct bench *bench, const char *const *argv, struct sample 
     sample->reply_ns = clock_monotonic_ns() - start;
     int status = -1;
     waitpid(pid, &status, 0);
-    return replied && status == 0 ? 0 : report_complaint(bench, err);
+    return replied && status == 0 ? 0 : report_last_error(bench, err);
 }
 
 static int call_session(struct bench *bench, const char *id, const char *method, json_t *params,
@@ -105,14 +106,14 @@ static int start_parent(struct bench *bench, const char *const *argv, struct err
     AUTO_CLIENT struct client client = CLIENT_NONE;
     while (client_open(&client, &bench->store, PARENT, err)) {
         if (waitpid(pid, NULL, WNOHANG) != 0)
-            return report_complaint(bench, err);
+            return report_last_error(bench, err);
         usleep(POLL_US);
     }
     bench->parent = pid;
     if (await_echo(bench, PARENT, err) == 0)
         return 0;
     stop_parent(bench);
-    return lseek(bench->complaints, 0, SEEK_END) > 0 ? report_complaint(bench, err) : -1;
+    return lseek(bench->stderr_file, 0, SEEK_END) > 0 ? report_last_error(bench, err) : -1;
 }
 
 static int measure_boot(struct bench *bench, struct sample *sample, struct error *err)
@@ -180,8 +181,8 @@ void bench_log_boot(struct bench *bench, struct buffer *log)
                           "--early-console", "--",          "echo",    NULL};
     struct error why;
     bool failed = time_run(bench, argv, &(struct sample){0}, &why);
-    lseek(bench->complaints, 0, SEEK_SET);
-    fd_read_all(bench->complaints, MIB, log);
+    lseek(bench->stderr_file, 0, SEEK_SET);
+    fd_read_all(bench->stderr_file, MIB, log);
     if (failed && log->length == 0)
         buffer_format(log, "%s\n", why.text);
 }
@@ -189,8 +190,8 @@ void bench_log_boot(struct bench *bench, struct buffer *log)
 int bench_open(struct bench *bench, const struct store *store, struct error *err)
 {
     bench->store = (struct store){.tenant = "default"};
-    bench->complaints = memfd_create("complaints", MFD_CLOEXEC);
-    if (bench->complaints < 0)
+    bench->stderr_file = memfd_create("stderr", MFD_CLOEXEC);
+    if (bench->stderr_file < 0)
         return error_errno(err, "cannot make a temporary file");
     AUTO_CLOSE int outer = directory_make(AT_FDCWD, store->home, err);
     if (outer < 0)
@@ -212,5 +213,5 @@ void bench_close(struct bench *bench)
     }
     store_close(&bench->store);
     free(bench->home_variable);
-    fd_close(&bench->complaints);
+    fd_close(&bench->stderr_file);
 }

@@ -13,7 +13,7 @@ struct bench {
     struct store store; /* a home of its own, so that no session, snapshot or log is left */
     char *home_variable;
     pid_t parent; /* the supervisor of the session to fork or snapshot; 0 if there is none */
-    int complaints;
+    int stderr_file;
 };
 
 struct sample {

@@ -25,7 +25,7 @@ static char *copied_name(const char *source)
 
 /* When one side fails, the other only sees the stream end, so report the side that failed first.
  * `ours` is this side's error, or NULL. */
-static int judge_copy(struct client *client, int complaints, const struct error *ours,
+static int judge_copy(struct client *client, int stderr_file, const struct error *ours,
                       struct error *err)
 {
     AUTO_JSON json_t *result = client_receive(client, err);
@@ -33,7 +33,7 @@ static int judge_copy(struct client *client, int complaints, const struct error 
         return -1;
     char said[400] = {0};
     bool guest_failed = json_integer_at(result, "status", 1) != 0;
-    if (guest_failed && pread(complaints, said, sizeof(said) - 1, 0) > 0 &&
+    if (guest_failed && pread(stderr_file, said, sizeof(said) - 1, 0) > 0 &&
         (!ours || (!strstr(said, "was cut off") && !strstr(said, "cannot send"))))
         return error_set(err, "in the guest: %.*s", (int)strcspn(said, "\n"), said);
     if (json_object_get(result, "error") || (guest_failed && !ours))
@@ -60,14 +60,14 @@ static int copy(struct invocation *call, struct error *err)
     signal(SIGPIPE, SIG_IGN);
     int ends[2];
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    AUTO_CLOSE int complaints = memfd_create("complaints", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (null < 0 || complaints < 0 || ftruncate(complaints, 4 * KIB) ||
-        fcntl(complaints, F_ADD_SEALS, F_SEAL_GROW) || pipe2(ends, O_CLOEXEC))
+    AUTO_CLOSE int stderr_file = memfd_create("stderr", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (null < 0 || stderr_file < 0 || ftruncate(stderr_file, 4 * KIB) ||
+        fcntl(stderr_file, F_ADD_SEALS, F_SEAL_GROW) || pipe2(ends, O_CLOEXEC))
         return error_errno(err, "cannot set up the copy");
     AUTO_CLOSE int ours = ends[inward];
     AUTO_CLOSE int theirs = ends[!inward];
     AUTO_CLIENT struct client client = CLIENT_NONE;
-    int fds[] = {inward ? theirs : null, inward ? null : theirs, complaints};
+    int fds[] = {inward ? theirs : null, inward ? null : theirs, stderr_file};
     if (client_open(&client, &call->store, id, err) ||
         client_send(&client, "cp", json_incref(params), fds, err))
         return -1;
@@ -78,7 +78,7 @@ static int copy(struct invocation *call, struct error *err)
     int failed = inward ? archive_pack(source, ours, &progress, &local)
                         : archive_unpack(ours, destination, name, &progress, &local);
     fd_close(&ours);
-    return judge_copy(&client, complaints, failed ? &local : NULL, err);
+    return judge_copy(&client, stderr_file, failed ? &local : NULL, err);
 }
 
 const struct command copy_commands[] = {

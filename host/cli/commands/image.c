@@ -58,12 +58,12 @@ static int become_script(const struct invocation *call, struct error *err)
         if (strcmp(flag->name, "tenant") != 0 && json_array_append_new(words, cli_text(word, err)))
             return CLI_BAD_USAGE;
     }
+    const char *rest[] = {"--", call->store.tenant, scratch, call->arguments[0], call->arguments[1],
+                          NULL};
     size_t count = json_array_size(words);
-    AUTO_FREE const char **arguments = alloc_zeroed(count + 6, sizeof(*arguments));
+    AUTO_FREE const char **arguments = alloc_zeroed(count + COUNT_OF(rest), sizeof(*arguments));
     for (size_t i = 0; i < count; i++)
         arguments[i] = json_string_value(json_array_get(words, i));
-    const char *rest[] = {"--", call->store.tenant, scratch, call->arguments[0],
-                          call->arguments[1]};
     memcpy(arguments + count, rest, sizeof(rest));
     images_collect(&call->store, NULL);
     return install_exec_script("tools/image", arguments, err);

@@ -12,14 +12,10 @@ static int run_serve(struct invocation *call, struct error *err)
     const char *port = flag_given(call, "port") ? flag_value(call, "port") : DEFAULT_PORT;
     const char *threads = flag_value(call, "threads");
     uint64_t number;
-    if (units_parse_count(port, 1, UINT16_MAX, &number, err)) {
-        error_wrap(err, "--port");
-        return CLI_BAD_USAGE;
-    }
-    if (threads && units_parse_count(threads, 1, MAX_THREADS, &number, err)) {
-        error_wrap(err, "--threads");
-        return CLI_BAD_USAGE;
-    }
+    if (units_parse_count(port, 1, UINT16_MAX, &number, err))
+        return cli_bad_usage(err, "--port: %s", err->text);
+    if (threads && units_parse_count(threads, 1, MAX_THREADS, &number, err))
+        return cli_bad_usage(err, "--threads: %s", err->text);
     const char *model = call->argument_count ? call->arguments[0] : DEFAULT_MODEL;
     const char *words[] = {"--", model, port, threads, NULL};
     return install_exec_script("tools/model", words, err);

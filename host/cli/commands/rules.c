@@ -35,10 +35,8 @@ static int become_script(const struct invocation *call, struct crawl crawl, stru
         return cli_bad_usage(err, "--marker: give one word of at least %d letters",
                              SHORTEST_MARKER);
     if (flag_given(call, "pages") &&
-        units_parse_count(flag_value(call, "pages"), 1, RULES_MAX_PAGES, &crawl.pages, err)) {
-        error_wrap(err, "--pages");
-        return CLI_BAD_USAGE;
-    }
+        units_parse_count(flag_value(call, "pages"), 1, RULES_MAX_PAGES, &crawl.pages, err))
+        return cli_bad_usage(err, "--pages: %s", err->text);
     AUTO_CLIENT struct client client = CLIENT_NONE;
     if (client_open(&client, &call->store, call->arguments[0], err))
         return CLI_FAILED;
