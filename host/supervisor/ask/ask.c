@@ -34,7 +34,7 @@ static void ask_destroy(struct session *session)
 {
     if (session->ask)
         ask_calls_end(session);
-    ledger_flush_finish(session->tree); /* while its sockets can still take the answers */
+    ledger_flush_finish_for(session); /* while its sockets can still take the answers */
     free(session->ask);
     session->ask = NULL;
 }
@@ -57,9 +57,15 @@ static void ask_inspect(const struct session *session, json_t *out)
     json_object_set_new(out, "budget", budget ? budget : json_string(err.text));
 }
 
+static void ask_tree_end(struct tree *tree)
+{
+    ledger_flush_finish(tree);
+    model_requests_end(tree);
+}
+
 const struct module ask_module = {
     .methods = methods,
-    .tree_end = model_requests_end,
+    .tree_end = ask_tree_end,
     .create = ask_create,
     .destroy = ask_destroy,
     .guest_lost = ask_guest_lost,

@@ -9,10 +9,15 @@
 
 #define STACK_SIZE (128 * KIB)
 
+struct held_call {
+    struct rpc_call *call;
+    uint32_t session; /* the number of the one on whose socket it came, or 0 if that has ended */
+};
+
 /* It exists from a debit until none is left to flush. */
 struct ledger_flush {
     struct tree *tree;
-    struct buffer served, next; /* the calls that this flush releases, and those that came later */
+    struct buffer served, next; /* the held calls that this flush releases, and the later ones */
     int done;                   /* an eventfd, or -1 if there is no thread */
     struct watch *watch;
     pthread_t thread;
@@ -49,9 +54,9 @@ static void release_calls(struct ledger_flush *flush)
 {
     if (flush->result)
         tree_log(flush->tree, "%s", flush->failure.text);
-    struct rpc_call **calls = (struct rpc_call **)flush->served.data;
-    for (size_t i = 0; i < flush->served.length / sizeof(struct rpc_call *); i++)
-        rpc_release(calls[i], flush->result ? "unavailable" : NULL);
+    const struct held_call *held = (const struct held_call *)flush->served.data;
+    for (size_t i = 0; i < flush->served.length / sizeof(*held); i++)
+        rpc_release(held[i].call, flush->result ? "unavailable" : NULL);
     buffer_free(&flush->served);
 }
 
@@ -95,7 +100,8 @@ void ledger_flush_before_answer(const struct request *request)
         tree->ledger_flush->tree = tree;
     }
     rpc_hold(request->call);
-    buffer_append(&tree->ledger_flush->next, &request->call, sizeof(struct rpc_call *));
+    struct held_call held = {request->call, request->caller ? request->caller->number : 0};
+    buffer_append(&tree->ledger_flush->next, &held, sizeof(held));
     if (!is_under_way)
         proceed(tree->ledger_flush);
 }
@@ -103,6 +109,24 @@ void ledger_flush_before_answer(const struct request *request)
 bool ledger_flush_is_pending(const struct tree *tree)
 {
     return tree->ledger_flush;
+}
+
+static bool has_call_from(const struct buffer *calls, const struct session *session)
+{
+    const struct held_call *held = (const struct held_call *)calls->data;
+    for (size_t i = 0; i < calls->length / sizeof(*held); i++) {
+        if (held[i].session == session->number)
+            return true;
+    }
+    return false;
+}
+
+void ledger_flush_finish_for(const struct session *session)
+{
+    struct ledger_flush *flush;
+    while ((flush = session->tree->ledger_flush) &&
+           (has_call_from(&flush->served, session) || has_call_from(&flush->next, session)))
+        on_flushed(flush, 0);
 }
 
 void ledger_flush_finish(struct tree *tree)

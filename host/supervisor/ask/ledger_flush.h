@@ -10,5 +10,7 @@
 void ledger_flush_before_answer(const struct request *request);
 /* Whether a debit may not be on the disk yet. */
 bool ledger_flush_is_pending(const struct tree *tree);
+/* Blocks until no answer is held for a call on this session's own sockets. */
+void ledger_flush_finish_for(const struct session *session);
 /* Blocks until no answer is held. */
 void ledger_flush_finish(struct tree *tree);
