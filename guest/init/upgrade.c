@@ -40,6 +40,6 @@ int upgrade_programs(struct error *err)
     if (old <= 0)
         return 0;
     AUTO_FREE char *pid = alloc_format("%d", old);
-    execl(PAGE_PROGRAM, PAGE_PROGRAM, "--take-over", pid, NULL);
+    execl(PAGE_PROGRAM, PAGE_PROGRAM, "--upgrade", pid, NULL);
     return error_errno(err, "cannot start " PAGE_PROGRAM);
 }

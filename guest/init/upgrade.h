@@ -4,6 +4,6 @@
 
 #include "base/error.h"
 
-/* Puts the programs in that folder in place of the old ones, and has the new carrel-page take over
- * from one that is running. PID 1 stays as it is. Returns only if there is none, or on failure. */
+/* Puts the programs in that folder in place of the old ones, and has the new carrel-page replace
+ * one that is running. PID 1 stays as it is. Returns only if there is none, or on failure. */
 int upgrade_programs(struct error *err);

@@ -1,6 +1,6 @@
 /* carrel-page: drives Chromium for the supervisor, and masks what it shows.
  *
- *     carrel-page [--home DIR] [--chromium PATH] [--take-over PID] [-- CHROMIUM_FLAG...]
+ *     carrel-page [--home DIR] [--chromium PATH] [--upgrade PID] [-- CHROMIUM_FLAG...]
  *
  * Descriptor 3 is a listening socket, unless that comes from the older carrel-page PID. A fork,
  * restore or sleep resets the connection, so a new one always replaces the last, and the browser
@@ -17,9 +17,9 @@
 #include "base/log.h"
 #include "guest/page/model/launch.h"
 #include "guest/page/model/randomness.h"
-#include "guest/page/takeover.h"
 #include "guest/page/transport/cdp.h"
 #include "guest/page/transport/devtools.h"
+#include "guest/page/upgrade.h"
 #include "guest/page/verbs/dispatch.h"
 
 #define BROWSER_USER 1000
@@ -36,7 +36,7 @@ static int read_options(struct browser *browser, pid_t *old, int argc, char **ar
     static const struct option options[] = {
         {"home", required_argument, NULL, 'h'},
         {"chromium", required_argument, NULL, 'c'},
-        {"take-over", required_argument, NULL, 't'},
+        {"upgrade", required_argument, NULL, 'u'},
         {0},
     };
     browser->home = "/home/browser";
@@ -44,9 +44,9 @@ static int read_options(struct browser *browser, pid_t *old, int argc, char **ar
     for (int option; (option = getopt_long(argc, argv, "+:", options, NULL)) != -1;) {
         if (option == 'h' || option == 'c')
             *(option == 'h' ? &browser->home : &browser->program) = optarg;
-        else if (option != 't' || (*old = (pid_t)strtol(optarg, NULL, 10)) <= 0)
+        else if (option != 'u' || (*old = (pid_t)strtol(optarg, NULL, 10)) <= 0)
             return error_set(err, "usage: carrel-page [--home DIR] [--chromium PATH] "
-                                  "[--take-over PID] [-- FLAG...]");
+                                  "[--upgrade PID] [-- FLAG...]");
     }
     browser->extra_flags = argv + optind;
     return 0;
@@ -125,11 +125,11 @@ static int start(struct browser *browser, int argc, char **argv, struct error *e
     pid_t old = 0;
     int ready = -1;
     if (read_options(browser, &old, argc, argv, err) ||
-        (old && (ready = takeover_begin(browser, old, err)) < 0) ||
-        leave_root(browser->home, err) || randomness_refuse_wipe_on_fork(err))
+        (old && (ready = upgrade_begin(browser, old, err)) < 0) || leave_root(browser->home, err) ||
+        randomness_refuse_wipe_on_fork(err))
         return -1;
     if (old)
-        takeover_finish(browser, ready);
+        upgrade_finish(browser, ready);
     return 0;
 }
 

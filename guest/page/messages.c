@@ -28,6 +28,8 @@ const char *const page_status_names[] = {
     [PAGE_BLOCKED_WRITE] = "blocked_write",
     [PAGE_UNAVAILABLE] = "unavailable",
     [PAGE_OVER_BUDGET] = "over_budget",
+    [PAGE_DECLINED] = "declined",
+    [PAGE_LEFT] = "left",
     [PAGE_STATUS_COUNT] = NULL,
 };
 
@@ -49,7 +51,7 @@ const char *const page_states[] = {
 
 const char *const page_own_labels[] = {
     PAGE_DEFAULT_LABEL, "page", "frame", "image", "canvas", "media", "value", "title", "url",
-    "dialog", "download", NULL,
+    "dialog", "download", PAGE_PRIVATE_LABEL, NULL,
 };
 /* clang-format on */
 

@@ -1,7 +1,7 @@
 /* guest/page: carrel-page, the program in the guest that drives Chromium and masks what it shows.
  *
  * It may touch Chromium, the browser's home folder, the supervisor's connection and, once, the
- * carrel-page of an older snapshot (takeover.h). Its layers are transport/, model/ and verbs/, and
+ * carrel-page of an older snapshot (upgrade.h). Its layers are transport/, model/ and verbs/, and
  * each includes only those before it. Other programs may include this header alone.
  *
  * These are its messages, on a channel from the supervisor to the guest's vsock port PAGE_PORT.
@@ -43,6 +43,7 @@
 #define PAGE_MAX_SIDE 4096 /* of the viewport */
 
 #define PAGE_DEFAULT_LABEL "untrusted"
+#define PAGE_PRIVATE_LABEL "private" /* of what a person has typed */
 
 /* In a result's text it lies on both sides of each phrase, and in a value between typed texts. */
 #define PAGE_PIECE_EDGE "\x1f"
@@ -67,7 +68,12 @@ enum page_message {
      *  "busy_ms": how long to wait for that, and for its requests to end,
      *  "browser": the spec's key of that name, if it has one} */
     PAGE_CONFIGURE = 1,
-    /* JSON: {"verb": ..., and the parameters of the method page.VERB}. Three more verbs:
+    /* JSON: {"verb": ..., and the parameters of the method page.VERB}. More verbs:
+     *   "ping"     does nothing.
+     *   "screen"   gives an unmasked JPEG, "tabs": [{"tab", "current", "url"}] and any
+     *              "open_dialog": {"kind", "message"}. Like "ping", it starts no browser.
+     *   "input"    a person's, as the method takeover.input has it. That method's other verbs come
+     *              with "by_person".
      *   "warm"     starts the browser and exercises it.
      *   "rehearse" loads a sample in the current tab. Only for a guest that is then thrown away.
      *   "regions"  with one of "handle", "selector" and "label", and perhaps "annotated". Each
@@ -122,8 +128,14 @@ enum page_status {
     PAGE_BLOCKED_WRITE,
     PAGE_UNAVAILABLE,
     PAGE_OVER_BUDGET,
+    /* Only a handoff or a takeover ends in these. */
+    PAGE_DECLINED,
+    PAGE_LEFT,
     PAGE_STATUS_COUNT,
 };
+
+/* The most statuses that any one verb can end in. */
+#define PAGE_VERB_STATUSES PAGE_DECLINED
 
 /* NULL-terminated lists of all the words that may stand in a result. */
 extern const char *const page_status_names[];

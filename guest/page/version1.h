@@ -1,7 +1,7 @@
 /* The memory of Carrel 0.1.0's carrel-page (page protocol 1, x86-64), which snapshots hold.
  *
  * This is a stored format: never change it, and use no constant or struct of today's in it. Only
- * takeover.c reads it. Each pointer is an address in the old process. */
+ * upgrade.c reads it. Each pointer is an address in the old process. */
 #pragma once
 
 #include <jansson.h>

@@ -200,6 +200,9 @@ static int obey(struct control *control, struct message *message, struct error *
     case GATEWAY_PROMOTE:
         promote(control, message->id);
         return 0;
+    case GATEWAY_HOLD_ALL:
+        jar_hold_all(control->gateway->jar);
+        return 0;
     case GATEWAY_DETACH:
         detach(find_link(control, message->id));
         return 0;

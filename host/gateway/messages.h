@@ -39,6 +39,8 @@ enum gateway_message {
      * it cannot be. What the event describes happens only after GATEWAY_RECORDED. */
     GATEWAY_RECORDED,
     GATEWAY_NOT_RECORDED,
+    /* No data. From now on, the HttpOnly cookies of every site are held. */
+    GATEWAY_HOLD_ALL,
 
     GATEWAY_READY = 100, /* the certificate of the tree's CA, as PEM */
     GATEWAY_FAILED,      /* one line of text; then the gateway exits */

@@ -1,4 +1,4 @@
-/* host/http/ reads and writes HTTP/1 messages for carrel-gateway and carrel-cdp. It works on
+/* host/http/ reads and writes HTTP/1 messages for carrel-gateway and host/websocket/. It works on
  * buffers of hostile bytes, does no I/O, and may include only base/.
  *
  * This header holds a message's head as fields, and writes a new head from them. */

@@ -14,10 +14,12 @@ subdir('rpc')
 subdir('jobs')
 subdir('children')
 subdir('remote')
+subdir('web')
 subdir('ask')
 subdir('page')
 subdir('network')
 subdir('cdp')
+subdir('person')
 
 supervisor_needs = [state, broker, digest, page_messages]
 supervisor = declare_dependency(dependencies: supervisor_needs,

@@ -26,6 +26,15 @@ void modules_run(struct session *session, enum module_hook hook, step_done *then
     step(session, NULL);
 }
 
+bool modules_hold(const struct request *request)
+{
+    for (const struct module *const *module = modules; *module; module++) {
+        if ((*module)->holds && (*module)->holds(request))
+            return true;
+    }
+    return false;
+}
+
 int modules_admit_fork(const struct request *request, size_t count, struct error *err)
 {
     for (const struct module *const *module = modules; *module; module++) {

@@ -1,5 +1,6 @@
-/* How a module (ask/, page/, network/, cdp/) adds methods to a session and follows its life. The
- * core reaches a module only through these hooks. module_list.c is the one list of modules. */
+/* How a module (ask/, page/, network/, cdp/, person/) adds methods to a session and follows its
+ * life. The core reaches a module only through these hooks. module_list.c is the one list of
+ * modules. */
 #pragma once
 
 #include "host/supervisor/rpc/request.h"
@@ -48,6 +49,8 @@ struct module {
 
     /* Whether something is going on, apart from requests, that idling would break. */
     bool (*is_active)(const struct session *session);
+    /* Whether the request has to wait. Call requests_release() when that may have changed. */
+    bool (*holds)(const struct request *request);
     /* `read_only` has just been lifted. */
     void (*promoted)(struct session *session);
     /* Last before `count` forks are made, so it may charge for them. The error goes to the caller
@@ -80,6 +83,7 @@ extern const struct module *const modules[]; /* ends with NULL */
 
 /* Runs an asynchronous hook of each module in turn. `then` gets the first failure, or none. */
 void modules_run(struct session *session, enum module_hook hook, step_done *then);
+bool modules_hold(const struct request *request);
 int modules_admit_fork(const struct request *request, size_t count, struct error *err);
 void modules_warm_up(struct session *session, request_answered *answered, void *context);
 /* NULL if none has one for this guest. */

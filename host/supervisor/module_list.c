@@ -5,8 +5,9 @@
 #include "host/supervisor/page/page.h"
 #include "host/supervisor/page/template.h"
 #include "host/supervisor/page/upgrade.h"
+#include "host/supervisor/person/person.h"
 #include "host/supervisor/rpc/methods.h"
 
-const struct module *const modules[] = {&core_module, &upgrade_module, &network_module,
-                                        &ask_module,  &page_module,    &template_module,
-                                        &cdp_module,  &about_module,   NULL};
+const struct module *const modules[] = {
+    &core_module,     &upgrade_module, &network_module, &ask_module,   &page_module,
+    &template_module, &person_module,  &cdp_module,     &about_module, NULL};

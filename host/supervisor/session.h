@@ -1,10 +1,10 @@
 /* host/supervisor/ is the process behind `carrel run`. One supervisor serves a tree (tree.h): a
  * session and all its forks. A session is one microVM, its two sockets and its audit log.
  *
- * The core is this folder with life/, rpc/, jobs/, remote/ and children/. The modules (ask/, page/,
- * network/, cdp/) add methods and follow a session's life through module.h. A module may include
- * the core, and the core includes no module. Both may use the libraries in host/ and snapshot/, and
- * reach another program only through its messages.h.
+ * The core is this folder with life/, rpc/, jobs/, remote/, web/ and children/. The modules (ask/,
+ * page/, network/, cdp/, person/) add methods and follow a session's life through module.h. A
+ * module may include the core, and the core includes no module. Both may use the libraries in host/
+ * and snapshot/, and reach another program only through its messages.h.
  *
  * One thread runs the tree's event loop. It never waits for a guest, a client's request or the
  * network: transfers to the store and the verifying of files run in child processes. It does block
@@ -57,6 +57,7 @@ struct session {
     struct upgrade *upgrade;
     struct network_session *network;
     struct cdp_session *cdp;
+    struct person_session *person;
 
     /* The rest is the core's. */
     char parent_id[NAME_SIZE];     /* empty for the first session */
@@ -105,6 +106,9 @@ void session_log(struct session *session, const char *format, ...) PRINTF(2, 3);
 /* A non-blocking stream to a vsock port of the running guest. If nothing listens, it reads as
  * closed. It does not reach a fork of the session, and it ends at `guest_lost`. */
 int session_connect(struct session *session, uint32_t port, struct error *err);
+
+/* As `inspect` shows it. */
+const char *session_state_name(const struct session *session);
 
 /* Whether an older Carrel booted the guest. From `prepare` on. */
 bool session_guest_is_older(const struct session *session);

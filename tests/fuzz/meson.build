@@ -40,6 +40,8 @@ targets = {
   'archive': [base, ['mkdirat', 'renameat', 'fchmod']],
   'rpc': [supervisor, []],
   'cdp': [cdp, ['poll']],
+  'watch': [watch, []],
+  'privacy': [page, []],
   'audit': [audit, []],
   'reply': [broker, []],
   'builtin': [builtin, []],

@@ -451,6 +451,20 @@ def cdp():
               for end in (frame(0x88, b"\3\xe8"), frame(0x82, b"x"), b"\7"))]
 
 
+def watch():
+    upgrade = ("Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+               f"Sec-WebSocket-Key: {'A' * 22}==\r\nOrigin: http://localhost:1\r\n")
+    return [f"GET {path} HTTP/1.1\r\nHost: {host}\r\n{more}\r\n".encode()
+            for path in ("/token/", "/token/main.js", "/token/socket", "/")
+            for host in ("localhost:1", "[::1]:80", "127.0.0.1", "site.test")
+            for more in ("", upgrade)]
+
+
+def privacy():
+    return [pieces("482913\u00e9", guess, "\1Code 482\u00a0913\nnext", "48", "29-13", "?a=%34829%313")
+            for guess in ("", "48 29 13")]
+
+
 def audit():
     forged = 'h{"seq":3,"time":"1","tenant":"t","session":"a","event":"fork","child":"c","prev":""'
     records = ['r{"child":"b"}', 'R{"argv":["\\u007f\\u00e9",1.5],"seq":{"a":null}}', "r"]
@@ -538,7 +552,7 @@ SEEDS = {"import": imports} | {make.__name__: make for make in [
     virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
     guest, page, vmm, reports, answerer, gateway, lease, encrypted, listing, refusal, assets,
     browser, archive, rpc, cdp, audit, reply, builtin, endpoint, secret, spec, vocabulary, frames,
-    hello, scrubber, override, exchange, arm64_board, arm64_loader]}
+    hello, scrubber, override, exchange, arm64_board, arm64_loader, watch, privacy]}
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():

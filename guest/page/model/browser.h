@@ -26,7 +26,7 @@ struct world {
     char document[ID_SIZE]; /* its DevTools object, once asked for */
     int64_t policy_serial;  /* of the rules that it has been sent */
     bool trusted;
-    bool is_older; /* it has the script of a carrel-page that we took over from */
+    bool is_older; /* it has the script of a carrel-page that we replaced */
     struct buffer handle_ranges;
     json_t *known_roots, *known_listeners; /* what inspect.c has told it, or NULL */
 };
@@ -120,6 +120,14 @@ struct traffic {
     bool writes_by_itself, blocked; /* as in a tab */
 };
 
+/* See privacy.h. */
+struct privacy {
+    json_t *texts;        /* the cores of what a person has typed, oldest first; or NULL */
+    struct buffer typing; /* the text that they are in the middle of */
+    bool has_typed;       /* ever */
+    bool announced;       /* since the documents were last marked */
+};
+
 struct browser {
     const char *home, *program;
     char *const *extra_flags;
@@ -143,6 +151,8 @@ struct browser {
     struct traffic traffic;
     struct dialog dialog;
     struct survey survey;
+    struct privacy privacy;
+    uint64_t person_acts_until_ns; /* a tab that opens before then is taken for theirs */
     uint64_t last_traffic_ns;
     bool acting;         /* an action is under way */
     bool download_began; /* during it */

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "guest/page/model/privacy.h"
 #include "guest/page/model/verdicts.h"
 
 #define MAX_SHOWN 2000
@@ -26,6 +27,8 @@ static int64_t note_add(struct browser *browser, const char *text)
 json_t *note_describe(struct browser *browser, const char *label, const char *text)
 {
     json_int_t handle = note_add(browser, text);
+    if (privacy_is_in(browser, text))
+        return json_pack("{sssI}", "masked", PAGE_PRIVATE_LABEL, "handle", handle);
     if (browser->masking)
         return json_pack("{sssI}", "masked", label, "handle", handle);
     return json_pack("{ss%sI}", "text", text, text_fit(text, MAX_SHOWN), "handle", handle);
@@ -80,7 +83,7 @@ json_t *note_dialog(struct browser *browser)
     const char *url = dialog->url ? dialog->url : "";
     json_t *shown = note_describe(browser, "dialog", dialog->message);
     json_object_set_new(shown, "kind", json_string(dialog->kind));
-    if (!browser->masking)
+    if (!browser->masking || privacy_is_in(browser, dialog->message))
         return shown;
     AUTO_FREE char *line = on_one_line(dialog->message);
     AUTO_JSON json_t *verdict = verdict_fetch(browser, url, PAGE_PLACE_DIALOG, line);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "guest/page/model/causes.h"
 #include "guest/page/model/emulation.h"
 #include "guest/page/model/randomness.h"
@@ -89,15 +90,16 @@ static void adopt_tab(struct browser *browser, const char *session, const json_t
         browser_send(browser, NULL, "Target.closeTarget", json_pack("{ss}", "targetId", target));
         return;
     }
+    bool acting = browser->acting || clock_monotonic_ns() < browser->person_acts_until_ns;
     id_copy(tab->session, session);
     id_copy(tab->frames[0].id, target);
     tab->requests = json_object();
     tab->loading = browser->current != NULL;
-    if (browser->current && (*opener || browser->acting))
+    if (browser->current && (*opener || acting))
         id_copy(tab->came_from, browser->current->session);
     tab_set_url(tab, "about:blank", "");
     survey_adopt(browser, tab, opener);
-    if (!tab->surveyed && (!browser->current || (browser->acting && !browser->current->surveyed)))
+    if (!tab->surveyed && (!browser->current || (acting && !browser->current->surveyed)))
         browser->current = tab;
     start_documents(browser, tab, session);
 }

@@ -94,16 +94,33 @@ class Plan {
             if (getComputedStyle(node, pseudo).content !== "none") this.need(node, "clear", pseudo);
     }
 
+    // With no masking, all that is hidden is private, or in a frame that cannot say.
+    visitOpen(entry, clip) {
+        const {node, tag} = entry;
+        const isUnsure =
+            FRAMES.has(tag) &&
+            frameIds.has(node) &&
+            (opaqueLabel(entry) !== null || (covering.full && !isInViewport(node)));
+        if (!isUnsure && !isPrivate(node)) {
+            this.frames.push(...frameItems(entry, {}));
+            return false;
+        }
+        this.need(node, "clear");
+        this.boxes.push({entry, label: isUnsure ? "frame" : PRIVATE_LABEL, clip});
+        return true;
+    }
+
     // Returns whether the element is hidden whole.
     visitTrusted(entry, style, clip) {
         const {node, tag, parent} = entry;
+        if (!policy.masking) return this.visitOpen(entry, clip);
         if (parent.tag && (!parent.trusted || parent.hidesText) && style.visibility === "visible")
             this.need(node, "seen");
         const hidesValue = holdsValue(node) && (isValueMasked(node) || drawsUnknownHint(entry));
         const hidesList = entry.holdsMask && (tag === "select" || tag === "textarea");
         if (hidesValue || hidesList || isUnknownPicture(entry)) {
             this.need(node, "clear");
-            this.boxes.push({entry, label: hidesValue || hidesList ? "value" : "image", clip});
+            this.boxes.push({entry, label: hidesValue || hidesList ? valueLabel(node) : "image", clip});
             return true;
         }
         if (hasUnknownBackground(entry, style) || isGeneratedText(style.content))
@@ -251,7 +268,7 @@ function cover({full}) {
         () => focused !== document.activeElement && focused?.focus({preventScroll: true}),
     );
     document.activeViewTransition?.skipTransition();
-    disableMaskedSheets(model);
+    if (policy.masking) disableMaskedSheets(model);
     const plan = new Plan(model);
     askAboutNewTexts();
     const boxes = measureBoxes(plan);

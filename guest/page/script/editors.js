@@ -292,7 +292,7 @@ const copyEditor = ({handle}) => startSteps(readWhole(editorAt(nodeOf(handle))))
 function editorAt(node) {
     const field = isElement(node) && fieldIn(node);
     if (!field || isSegment(field) || !(isEditor(field) || isKeyCatcher(field))) return null;
-    if (codeHolders.has(field)) return null;
+    if (codeHolders.has(field) || privacy.fields.has(field)) return null;
     const surface = surfaceOf(field);
     const isFrame = () => withoutSpace(editorText(node)) === withoutSpace(editorText(surface));
     return node === field || node === surface || isFrame() ? field : null;

@@ -92,6 +92,10 @@ const CALLS = {
     aboutFrame,
     uncover: () => (forgetPictures(), uncover()),
     survey,
+    beginPrivacy,
+    endPrivacy,
+    listTexts,
+    markPrivate,
 };
 
 // Returns JSON text with a status, or a node. No exception gets out, since it may quote the page.
@@ -102,6 +106,7 @@ function carrel(
     let result;
     try {
         noteChanges(observer.takeRecords());
+        if (call !== "beginPrivacy") settlePrivacy();
         if (newPolicy) configure(newPolicy);
         hear(answers, mayAsk && call !== "checkCover" && call !== "exercise");
         handles.next = Math.max(handles.next, nextHandle ?? 0);

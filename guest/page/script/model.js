@@ -121,7 +121,7 @@ class Model {
         const blank = entry.tag ? UNDRAWN.has(entry.tag) : !entry.node.data.trim();
         if (!inMask && !entry.leadsToTrust && !blank) entry.label ??= DEFAULT_LABEL;
         entry.masked = policy.masking && (inMask || entry.label !== null || !entry.leadsToTrust);
-        entry.masked ||= drawsCode(entry.node);
+        entry.masked ||= drawsCode(entry.node) || entry.label === PRIVATE_LABEL;
         for (const child of entry.children) {
             this.judge(child, entry.masked);
             entry.holdsMask ||= child.holdsMask || (policy.masking && child.label !== null);

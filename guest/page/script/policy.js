@@ -103,6 +103,7 @@ function ownLabel(name) {
 // The label of the mask on this very node, or null.
 function maskOn(node) {
     if (drawsCode(node)) return "value";
+    if (isText(node) && isPrivate(node)) return PRIVATE_LABEL;
     const label = policy.masks.get(node) ?? (marked.has(node) ? DEFAULT_LABEL : null);
     if (label !== DEFAULT_LABEL || !isElement(node)) return label;
     return ownLabel(attribute(node, "data-tag-name")) ?? label;

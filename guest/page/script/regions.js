@@ -149,6 +149,7 @@ class TextReader {
     // `collapse` is the parent's white-space-collapse, or null if its text is not drawn.
     read(node, collapse, isInner) {
         if (this.length > this.most || codeHolders.has(node)) return;
+        if (!this.editor && isPrivate(node)) return this.add(` ${HIDDEN_TEXT} `);
         if (isText(node)) return collapse && this.add(node.data, collapse);
         if (!isElement(node) || overlays.has(node) || UNDRAWN.has(localName(node))) return;
         const tag = localName(node);
@@ -212,6 +213,7 @@ function textItems(node, manner = {}) {
     const collapse = isDrawn(node) && getComputedStyle(elementOf(node)).whiteSpaceCollapse;
     // The tab shows the title.
     if (node instanceof HTMLTitleElement) reader.add(node.text);
+    else if (liesInPrivate(node)) reader.add(HIDDEN_TEXT);
     else reader.read(isKeyCatcher(node) ? surfaceOf(node) : node, collapse, false);
     const items = reader.finish();
     const hasOnlyAName = manner.exact && items.length === 0 && !holdsValue(node);
@@ -232,7 +234,8 @@ const documentText = ({annotated, exact}) => ({
 });
 
 function selected(model, selector) {
-    if (!parses(selector) || probesCode(selector)) throw new Refusal("no_match");
+    if (!parses(selector) || probesCode(selector) || testsPrivateValue(selector))
+        throw new Refusal("no_match");
     return new Set(model.roots.flatMap((root) => [...root.querySelectorAll(selector)]));
 }
 

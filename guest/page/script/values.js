@@ -42,6 +42,7 @@ function showsFigure(field, value) {
 
 // For a field that lies in no masked region.
 function isValueMasked(field) {
+    if (isPrivate(field)) return true;
     if (codeHolders.has(field) && !isOwnValue(field, valueOf(field))) return valueOf(field) !== "";
     if (!policy.masking) return false;
     // A number field that holds other text reports no value, yet draws that text.
@@ -52,6 +53,7 @@ function isValueMasked(field) {
 
 // Whether the planner may not know what the field holds.
 function isConcealed(field) {
+    if (isPrivate(field)) return true;
     const value = valueOf(field);
     if (!policy.masking || isKeyCatcher(field)) return policy.masking;
     if (value === "" || isOwnValue(field, value)) return false;
@@ -142,7 +144,7 @@ function shownValue(entry) {
 function describeValue(entry, item) {
     const {node} = entry;
     const value = shownValue(entry);
-    if (value === null) item.masked = startsMask(entry) ? entry.label : "value";
+    if (value === null) item.masked = startsMask(entry) ? entry.label : valueLabel(node);
     else if (item.role !== "password") item.value = value;
     if (!showsAttributes(entry)) return;
     if (takesText(node) && node.maxLength >= 0) item.maxLength = node.maxLength;

@@ -30,7 +30,7 @@ static enum page_status verb_select(struct page_request *request)
     return status;
 }
 
-/* A document that was open when an older carrel-page was taken over still has that one's script,
+/* A document that was open when an older carrel-page was replaced still has that one's script,
  * which reads nothing back. */
 static enum page_status enter_by_older_script(struct page_request *request,
                                               const struct target *target)

@@ -9,15 +9,16 @@
 #include "guest/page/model/tabs.h"
 #include "guest/page/model/targets.h"
 #include "guest/page/model/traffic.h"
+#include "guest/page/verbs/person.h"
 
 #define READ_ATTEMPTS 3
 
 static const struct verb *find_verb(const char *name)
 {
-    static const struct verb *const tables[] = {action_verbs,     copying_verbs, devtools_verbs,
-                                                navigation_verbs, pointer_verbs, region_verbs,
-                                                screenshot_verbs, survey_verbs,  transfer_verbs,
-                                                view_verbs,       warm_verbs};
+    static const struct verb *const tables[] = {action_verbs,     copying_verbs,    devtools_verbs,
+                                                navigation_verbs, person_verbs,     pointer_verbs,
+                                                region_verbs,     screenshot_verbs, survey_verbs,
+                                                transfer_verbs,   view_verbs,       warm_verbs};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct verb *verb = tables[i]; verb->name; verb++) {
             if (strcmp(verb->name, name) == 0)
@@ -86,7 +87,7 @@ static enum page_status carry_out(struct page_request *request)
     if (verb->kind == STARTS)
         return verb->run(request);
     enum page_status status = request_begin(request);
-    if (status)
+    if (status || (status = person_prepare_verb(request, verb)))
         return status;
     struct browser *browser = request->browser;
     bool surveying = json_true_at(request->params, "surveying");

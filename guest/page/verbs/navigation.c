@@ -48,7 +48,7 @@ static enum page_status verb_open(struct page_request *request)
     const char *url = json_text_at(request->params, "url", "");
     if (!page_url_is_web(url))
         return PAGE_BAD_VALUE;
-    if (!browser->current->surveyed)
+    if (!browser->current->surveyed && !json_true_at(request->params, "by_person"))
         note_opened(browser, url);
 
     AUTO_JSON json_t *result = NULL;

@@ -4,6 +4,7 @@
 #include "guest/page/model/files.h"
 #include "guest/page/model/gather.h"
 #include "guest/page/model/notes.h"
+#include "guest/page/model/privacy.h"
 #include "guest/page/model/settle.h"
 
 static json_t *lone_region(int64_t handle, json_t *text)
@@ -25,8 +26,8 @@ static enum page_status read_download(struct browser *browser, const json_t *dow
     return status;
 }
 
-enum page_status regions_search(struct browser *browser, const json_t *query, bool with_text,
-                                json_t **found)
+static enum page_status search(struct browser *browser, const json_t *query, bool with_text,
+                               json_t **found)
 {
     int64_t handle = json_integer_at(query, "handle", 0);
     const char *note = note_text(browser, handle);
@@ -61,6 +62,15 @@ enum page_status regions_search(struct browser *browser, const json_t *query, bo
     if (json_object_get(query, "label"))
         return count > PAGE_MAX_REGIONS ? PAGE_TOO_LONG : PAGE_OK;
     return count > 1 ? PAGE_AMBIGUOUS : PAGE_OK;
+}
+
+enum page_status regions_search(struct browser *browser, const json_t *query, bool with_text,
+                                json_t **found)
+{
+    enum page_status status = search(browser, query, with_text, found);
+    if (!status)
+        privacy_hide_lines(browser, json_object_get(*found, "items"));
+    return status;
 }
 
 enum page_status regions_take_text(const json_t *items, size_t *index, struct buffer *text)

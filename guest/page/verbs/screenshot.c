@@ -1,24 +1,13 @@
 /* Cover, capture, check that the cover held, uncover. See script/cover.js. */
 #include "base/clock.h"
 #include "guest/page/model/gather.h"
+#include "guest/page/model/privacy.h"
 #include "guest/page/model/settle.h"
 #include "guest/page/model/tabs.h"
 #include "guest/page/verbs/verb.h"
 
 #define ATTEMPTS_WITH_SCRIPTS 2
 #define PROBE_MS 8
-
-/* The picture travels as the base64 text that the browser made, which is how the agent socket
- * carries it too. */
-static enum page_status send_picture(const struct page_request *request, const json_t *picture)
-{
-    if (!json_is_string(picture))
-        return PAGE_FAILED;
-    if (json_string_length(picture) > PAGE_MAX_SCREENSHOT)
-        return PAGE_TOO_LONG;
-    request_send(request, PAGE_BLOB, json_string_value(picture), json_string_length(picture));
-    return PAGE_OK;
-}
 
 /* `covered` names each document that was covered. All must still be there, and still covered. */
 static enum page_status check_cover(struct browser *browser, struct tab *tab, const json_t *covered)
@@ -144,20 +133,21 @@ static enum page_status photograph(struct browser *browser, struct tab *tab, boo
 static enum page_status attempt(struct page_request *request, struct tab *tab)
 {
     struct browser *browser = request->browser;
-    bool masking = browser->masking && !json_true_at(request->params, "unmasked");
+    bool masking = (browser->masking || browser->privacy.has_typed) &&
+                   !json_true_at(request->params, "unmasked");
     bool full = json_true_at(request->params, "full");
     AUTO_JSON json_t *cover = NULL;
     AUTO_JSON json_t *capture = NULL;
     enum page_status status = masking ? cover_all(browser, tab, full, &cover) : PAGE_OK;
     if (json_object_get(cover, "drawing"))
-        return send_picture(request, json_object_get(cover, "drawing"));
+        return request_send_picture(request, json_object_get(cover, "drawing"));
     if (!status)
         status = photograph(browser, tab, full, &capture);
-    if (!status && masking)
+    if (!status && masking && !(status = privacy_mark(browser)))
         status = check_cover(browser, tab, json_object_get(cover, "items"));
     if (masking)
         tell_every_frame(browser, tab, "uncover");
-    return status ? status : send_picture(request, json_object_get(capture, "data"));
+    return status ? status : request_send_picture(request, json_object_get(capture, "data"));
 }
 
 /* At a breakpoint the timers of its process wait, while our calls still run. */

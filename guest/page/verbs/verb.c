@@ -22,6 +22,16 @@ void request_send(const struct page_request *request, enum page_message type, co
                  &ignored);
 }
 
+enum page_status request_send_picture(const struct page_request *request, const json_t *picture)
+{
+    if (!json_is_string(picture))
+        return PAGE_FAILED;
+    if (json_string_length(picture) > PAGE_MAX_SCREENSHOT)
+        return PAGE_TOO_LONG;
+    request_send(request, PAGE_BLOB, json_string_value(picture), json_string_length(picture));
+    return PAGE_OK;
+}
+
 json_t *request_judge(void *context, const json_t *query)
 {
     const struct page_request *request = context;

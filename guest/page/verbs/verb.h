@@ -33,8 +33,8 @@ struct verb {
 };
 
 extern const struct verb action_verbs[], copying_verbs[], devtools_verbs[], navigation_verbs[],
-    region_verbs[], pointer_verbs[], screenshot_verbs[], survey_verbs[], transfer_verbs[],
-    view_verbs[], warm_verbs[];
+    person_verbs[], region_verbs[], pointer_verbs[], screenshot_verbs[], survey_verbs[],
+    transfer_verbs[], view_verbs[], warm_verbs[];
 
 /* Starts the browser if need be, and then sets the request's deadline. */
 enum page_status request_begin(const struct page_request *request);
@@ -43,3 +43,6 @@ json_t *request_judge(void *context, const json_t *query);
 /* Sends a PAGE_BLOB or the PAGE_RESULT. */
 void request_send(const struct page_request *request, enum page_message type, const void *data,
                   size_t length);
+/* Sends a picture as the base64 text that the browser made, which is how the sockets carry it too.
+ */
+enum page_status request_send_picture(const struct page_request *request, const json_t *picture);

@@ -4,6 +4,7 @@
  * moment and together cost no more than the page's size. Any action, or new rules, discards it. */
 #include "guest/page/model/gather.h"
 #include "guest/page/model/notes.h"
+#include "guest/page/model/privacy.h"
 #include "guest/page/model/settle.h"
 #include "guest/page/model/tabs.h"
 #include "guest/page/verbs/verb.h"
@@ -69,6 +70,8 @@ static json_t *heading_of(struct browser *browser, const struct tab *tab, const 
 {
     json_t *heading = json_pack("{sI}", "tab", tab_number(browser, tab));
     note_location(browser, tab->url, json_text_at(title, "text", ""), heading);
+    if (privacy_is_in(browser, json_text_at(title, "text", "")))
+        return heading;
     if (json_true_at(title, "trusted"))
         json_object_set_new(heading, "title",
                             json_pack("{ss}", "text", json_text_at(title, "text", "")));
@@ -106,6 +109,7 @@ static enum page_status take_view(struct browser *browser, json_t *params)
     if (!tab_is_open(tab))
         return PAGE_FAILED;
     AUTO_JSON json_t *nodes = json_incref(json_object_get(outline, "items"));
+    privacy_hide_nodes(browser, nodes);
     AUTO_JSON json_t *heading = heading_of(browser, tab, json_object_get(outline, "title"));
     AUTO_JSON json_t *now =
         json_pack("{soso}", "heading", json_copy(heading), "nodes", nodes_remember(nodes));

@@ -73,7 +73,8 @@ static void check_image(json_t *checks, const struct store *store, const char *n
 static void check_assets(json_t *checks, const struct store *store)
 {
     static const char *const helpers[] = {"carrel-vmm",    "carrel-net",   "carrel-gateway",
-                                          "carrel-qmodel", "carrel-store", "carrel-cdp"};
+                                          "carrel-qmodel", "carrel-store", "carrel-cdp",
+                                          "carrel-watch"};
     const char *remake =
         install_is_checkout() ? "; tools/setup makes it" : "; install Carrel again";
     for (size_t i = 0; i < COUNT_OF(helpers); i++)

@@ -43,24 +43,33 @@ static int refuse_usage(const struct page_verb *verb, struct error *err)
                      verb->usage ? verb->usage : "");
 }
 
+/* A FIELD_LIST is one of handles. */
+static json_t *value_of(const struct field *field, const char *word, struct error *err)
+{
+    bool is_handle = field->kind == FIELD_LIST;
+    uint64_t number;
+    if (field->kind == FIELD_BOOL)
+        return json_true();
+    if (field->kind != FIELD_INTEGER && !is_handle)
+        return cli_text(word, err);
+    if (units_parse_count(word, is_handle ? 1 : (uint64_t)field->min,
+                          is_handle ? PAGE_MAX_HANDLE : (uint64_t)field->max, &number, err) == 0)
+        return json_integer((json_int_t)number);
+    error_wrap(err, "%s", field->key);
+    return NULL;
+}
+
 static int set_param(const struct page_verb *verb, json_t *params, const char *key,
                      const char *word, struct error *err)
 {
     const struct field *field = page_verb_field(verb, key);
     if (!field)
         return refuse_usage(verb, err);
-    if (field->kind == FIELD_BOOL)
-        return json_object_set_new(params, key, json_true());
-    if (field->kind == FIELD_TEXT_LIST && !json_object_get(params, key))
+    if (field->kind != FIELD_TEXT_LIST && field->kind != FIELD_LIST)
+        return json_object_set_new(params, key, value_of(field, word, err));
+    if (!json_object_get(params, key))
         json_object_set_new(params, key, json_array());
-    if (field->kind == FIELD_TEXT_LIST)
-        return json_array_append_new(json_object_get(params, key), cli_text(word, err));
-    if (field->kind != FIELD_INTEGER)
-        return json_object_set_new(params, key, cli_text(word, err));
-    uint64_t number;
-    if (units_parse_count(word, (uint64_t)field->min, (uint64_t)field->max, &number, err))
-        return error_wrap(err, "%s", key);
-    return json_object_set_new(params, key, json_integer((json_int_t)number));
+    return json_array_append_new(json_object_get(params, key), value_of(field, word, err));
 }
 
 static int set_point(const struct page_verb *verb, json_t *params, const struct page_flag *flag,
@@ -211,7 +220,7 @@ static const struct flag page_flags[] = {
     {"part", "N", "view: a later part of a long view"},
     {"full", NULL, "screenshot: the page from top to bottom"},
     {"close", NULL, "tab: close it"},
-    {"timeout", "DURATION", "how long to wait (default: 30s)"},
+    {"timeout", "DURATION", "how long to wait (default: 30s; handoff: 10m)"},
     {"json", NULL, "print the outcome as the agent socket gives it"},
     {0},
 };

@@ -1,4 +1,4 @@
-/* `cdp` and `mcp`: a session in the protocols that other tools speak. */
+/* `cdp`, `mcp` and `watch`: a session in the protocols that other programs speak. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,7 +9,8 @@
 #include "host/cli/client.h"
 #include "host/cli/spec_file.h"
 
-static int cdp(struct invocation *call, struct error *err)
+/* For `cdp` and `watch`, whose methods have the command's name. */
+static int open_port(struct invocation *call, struct error *err)
 {
     const char *listen = flag_value(call, "listen");
     bool closing = flag_given(call, "close");
@@ -18,9 +19,9 @@ static int cdp(struct invocation *call, struct error *err)
     json_t *address = listen ? cli_text(listen, err) : NULL;
     if (listen && !address)
         return CLI_BAD_USAGE;
-    AUTO_JSON json_t *result =
-        client_call(&call->store, call->arguments[0], closing ? "cdp.close" : "cdp",
-                    json_pack("{so*}", "listen", address), err);
+    AUTO_FREE char *method = alloc_format("%s%s", call->command->name, closing ? ".close" : "");
+    AUTO_JSON json_t *result = client_call(&call->store, call->arguments[0], method,
+                                           json_pack("{so*}", "listen", address), err);
     if (!result)
         return errno == EINVAL ? CLI_BAD_USAGE : CLI_FAILED;
     if (json_is_false(json_object_get(result, "loopback")))
@@ -61,7 +62,25 @@ static int mcp(struct invocation *call, struct error *err)
                                (const char *[]){source, tenant_flag, NULL}, err);
 }
 
+static const struct flag port_flags[] = {
+    {"listen", "ADDR", "HOST:PORT, HOST or PORT (default: 127.0.0.1 and a free port)"},
+    {"close", NULL, "end the clients' connections, and revoke the URL"},
+    {0},
+};
+
 const struct command protocol_commands[] = {
+    {
+        .name = "watch",
+        .usage = "ID [--listen ADDR | --close]",
+        .summary = "Print the URL of a web page where a person can watch a session, and take over",
+        .details =
+            "The URL holds a token, and serves the whole fork tree until that ends. The page\n"
+            "shows what is masked, so never give it to a planner.",
+        .flags = port_flags,
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .run = open_port,
+    },
     {
         .name = "cdp",
         .usage = "ID [--listen ADDR | --close]",
@@ -69,14 +88,10 @@ const struct command protocol_commands[] = {
         .details =
             "The spec must set \"disclosure\": \"open\". The URL holds a token, and works until\n"
             "the session ends. Asking again prints the same one; a fork has its own.",
-        .flags =
-            (const struct flag[]){
-                {"listen", "ADDR", "HOST:PORT, HOST or PORT (default: 127.0.0.1 and a free port)"},
-                {"close", NULL, "end the clients' connections, and revoke the URL"},
-                {0}},
+        .flags = port_flags,
         .min_arguments = 1,
         .max_arguments = 1,
-        .run = cdp,
+        .run = open_port,
     },
     {
         .name = "mcp",

@@ -20,13 +20,14 @@ enum {
 };
 
 /* A cookie is a JSON object, as it is saved: "name", "value", "token", "secure", "domain",
- * "subdomains" if the server gave a Domain, "http_only" if that is why it is held, and "harmless"
- * if its value is left in answers. */
+ * "subdomains" if the server gave a Domain, "http_only" or "earned" if that is why it is held, and
+ * "harmless" if its value is left in answers. */
 struct cookie_jar {
     const struct egress *egress;
     pthread_mutex_t lock;
     json_t *cookies; /* the one used last is last */
     atomic_uint_least64_t version;
+    atomic_bool holds_all;
 };
 
 struct cookie_jar *jar_new(const struct egress *egress, const json_t *saved)
@@ -170,7 +171,8 @@ static bool hold_one(struct cookie_jar *jar, const struct cookie_site *site,
     size_t end = strcspn(text, ";");
     AUTO_FREE char *http_only = attribute_of(text + end, "HttpOnly");
     AUTO_FREE char *name = trimmed(text, equals == end ? 0 : equals);
-    enum cookie_ground ground = cookie_ground_for(jar->egress, site->host, name, http_only);
+    enum cookie_ground ground = (jar->holds_all ? cookie_ground_after_takeover : cookie_ground_for)(
+        jar->egress, site->host, name, http_only);
     if (ground == COOKIE_NOT_HELD || !*name) /* A token needs a name to come back under. */
         return ground == COOKIE_NOT_HELD;
     AUTO_FREE char *value = trimmed(text + equals + 1, end - equals - 1);
@@ -179,12 +181,14 @@ static bool hold_one(struct cookie_jar *jar, const struct cookie_site *site,
 
     char domain[HOST_NAME_SIZE];
     bool subdomains = read_domain(text + end, site->host, domain);
-    bool by_default = ground == COOKIE_HTTP_ONLY;
+    bool by_default = ground != COOKIE_NAMED;
     AUTO_JSON json_t *cookie =
         json_pack("{ss ss ss sb sb sb sb}", "name", name, "value", value, "domain",
                   subdomains ? domain : site->host, "subdomains", subdomains, "secure",
                   site->secure, "http_only", by_default, "harmless",
                   by_default && !cookie_could_be_login(name, value, guest_words));
+    if (ground == COOKIE_EARNED)
+        json_object_set_new(cookie, "earned", json_true());
     const char *token = keep(jar, cookie);
     if (!token)
         return false;
@@ -208,10 +212,29 @@ bool jar_hold(struct cookie_jar *jar, const struct cookie_site *site, const char
     return changed;
 }
 
+void jar_hold_all(struct cookie_jar *jar)
+{
+    jar->holds_all = true;
+}
+
+bool jar_may_have_earned(struct cookie_jar *jar, const char *host)
+{
+    bool found = jar->holds_all;
+    pthread_mutex_lock(&jar->lock);
+    for (size_t i = 0; !found && i < json_array_size(jar->cookies); i++) {
+        const json_t *cookie = json_array_get(jar->cookies, i);
+        found = json_true_at(cookie, "earned") && belongs_to(cookie, host);
+    }
+    pthread_mutex_unlock(&jar->lock);
+    return found;
+}
+
 static bool may_see(const struct cookie_jar *jar, const struct cookie_site *site,
                     const json_t *cookie)
 {
-    enum cookie_ground ground = json_true_at(cookie, "http_only") ? COOKIE_HTTP_ONLY : COOKIE_NAMED;
+    enum cookie_ground ground = json_true_at(cookie, "earned")      ? COOKIE_EARNED
+                                : json_true_at(cookie, "http_only") ? COOKIE_HTTP_ONLY
+                                                                    : COOKIE_NAMED;
     return belongs_to(cookie, site->host) && (site->secure || !json_true_at(cookie, "secure")) &&
            cookie_may_return(jar->egress, site->host, part(cookie, "name"), ground);
 }

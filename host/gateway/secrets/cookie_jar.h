@@ -31,6 +31,10 @@ json_t *jar_save(struct cookie_jar *jar);
  * forgotten. Returns whether there is something new to save. */
 bool jar_hold(struct cookie_jar *jar, const struct cookie_site *site, const char *guest_words,
               struct http_head *response);
+/* From now on, COOKIE_EARNED is a ground too. */
+void jar_hold_all(struct cookie_jar *jar);
+/* Whether `host` has a cookie that is held on that ground, or could get one. */
+bool jar_may_have_earned(struct cookie_jar *jar, const char *host);
 /* Puts back the value for each token that this site may see. Returns a list of those cookies, each
  * with its "name". */
 json_t *jar_release(struct cookie_jar *jar, const struct cookie_site *site,

@@ -43,10 +43,22 @@ enum cookie_ground cookie_ground_for(const struct egress *egress, const char *ho
     return ground;
 }
 
+enum cookie_ground cookie_ground_after_takeover(const struct egress *egress, const char *host,
+                                                const char *name, bool http_only)
+{
+    enum cookie_ground ground = cookie_ground_for(egress, host, name, http_only);
+    for (size_t i = 0; i < egress->credential_count; i++) {
+        if (is_on_site_of(&egress->credentials[i], host))
+            return ground;
+    }
+    return ground == COOKIE_NOT_HELD && http_only ? COOKIE_EARNED : ground;
+}
+
 bool cookie_may_return(const struct egress *egress, const char *host, const char *name,
                        enum cookie_ground ground)
 {
-    return cookie_ground_for(egress, host, name, ground == COOKIE_HTTP_ONLY) != COOKIE_NOT_HELD;
+    return ground == COOKIE_EARNED ||
+           cookie_ground_for(egress, host, name, ground == COOKIE_HTTP_ONLY) != COOKIE_NOT_HELD;
 }
 
 bool cookie_is_possible(const struct egress *egress, const char *host)

@@ -7,10 +7,14 @@ enum cookie_ground {
     COOKIE_NOT_HELD,
     COOKIE_NAMED,     /* by `hold_cookies` */
     COOKIE_HTTP_ONLY, /* on a credential's site: no script needs its value */
+    COOKIE_EARNED,    /* HttpOnly on any other site, once a person has had control */
 };
 
 enum cookie_ground cookie_ground_for(const struct egress *egress, const char *host,
                                      const char *name, bool http_only);
+/* The same, once a person has had control. A credential's `pass_cookies` still counts. */
+enum cookie_ground cookie_ground_after_takeover(const struct egress *egress, const char *host,
+                                                const char *name, bool http_only);
 /* Whether a cookie that is held for this reason may go back to `host`, if its Domain lets it. */
 bool cookie_may_return(const struct egress *egress, const char *host, const char *name,
                        enum cookie_ground ground);

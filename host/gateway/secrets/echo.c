@@ -27,7 +27,8 @@ static bool host_has_secret(const struct echo *echo, bool counting_aws)
         if (is_for_host(echo, credential) && (counting_aws || credential->place != PLACE_AWS))
             return true;
     }
-    return cookie_is_possible(egress, echo->connection->host);
+    return cookie_is_possible(egress, echo->connection->host) ||
+           jar_may_have_earned(echo->connection->gateway->jar, echo->connection->host);
 }
 
 bool echo_is_possible(const struct echo *echo)

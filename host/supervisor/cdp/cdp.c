@@ -1,171 +1,178 @@
 #include "host/supervisor/cdp/cdp.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
-#include "base/random.h"
-#include "base/socket.h"
-#include "base/text.h"
-#include "host/supervisor/cdp/client.h"
-#include "host/supervisor/cdp/listener.h"
-#include "host/supervisor/rpc/request.h"
+#include "host/supervisor/life/operations.h"
+#include "host/supervisor/page/link.h"
+#include "host/supervisor/web/port.h"
 
-#define PATH_START "/devtools/browser/"
-#define TOKEN_BYTES 16
-#define ACCEPT_RETRY_MS 100
+#define BARRED "a person has control of the browser"
 
 struct cdp_session {
-    int listener;
-    struct tcp_address address;
-    char path[sizeof(PATH_START) + 2 * (size_t)TOKEN_BYTES];
-    struct watch *watch;
-    struct timer *retry;
-    struct devtools_clients clients;
+    struct web_port *port; /* or NULL */
+    bool barred;
 };
 
-static void on_connection(void *context, UNUSED uint32_t events)
+/* A client on its way to a stream. */
+struct admission {
+    struct session *session;
+    struct web_client *client;
+};
+
+/* `done` then calls take_stream(). */
+static void order_stream(struct session *session, void (*done)(void *, struct page_reply *),
+                         void *context)
 {
-    struct session *session = context;
-    struct cdp_session *cdp = session->cdp;
-    int fd = accept4(cdp->listener, NULL, NULL, SOCK_CLOEXEC);
-    if (fd >= 0) {
-        devtools_client_greet(&cdp->clients, session, fd, cdp->path);
+    link_submit(session->page,
+                &(struct page_order){.request = json_pack("{ss}", "verb", PAGE_DEVTOOLS_VERB),
+                                     .done = done,
+                                     .context = context});
+}
+
+static int take_stream(struct session *session, const struct page_reply *reply, struct error *err)
+{
+    if (reply->status == PAGE_OK)
+        return link_take_connection(session->page, err);
+    if (reply->status == PAGE_TOO_LONG)
+        return error_set(err, "a session serves %d DevTools clients at once",
+                         PAGE_MAX_DEVTOOLS_CLIENTS);
+    if (reply->status == PAGE_FAILED)
+        return error_set(err, "the browser refused a DevTools client");
+    return error_set(err, "the browser did not start (%s); %s", page_status_names[reply->status],
+                     link_start_advice(reply->status));
+}
+
+static void on_stream(void *context, struct page_reply *reply)
+{
+    AUTO_FREE struct admission *admission = context;
+    struct error err;
+    AUTO_CLOSE int stream = take_stream(admission->session, reply, &err);
+    web_client_answer(admission->client, stream, stream < 0 ? err.text : NULL, NULL);
+}
+
+static void on_awake(void *context, UNUSED const json_t *result, const char *failure)
+{
+    struct admission *admission = context;
+    if (!failure) {
+        order_stream(admission->session, on_stream, admission);
         return;
     }
-    watch_set(cdp->watch, 0);
-    timer_start(cdp->retry, ACCEPT_RETRY_MS);
+    web_client_answer(admission->client, -1, failure, NULL);
+    free(admission);
 }
 
-static void on_retry(void *context)
+static void on_admitted(void *owner, struct web_client *client)
 {
-    watch_set(((struct cdp_session *)context)->watch, EPOLLIN);
-}
-
-static void close_address(struct session *session)
-{
-    struct cdp_session *cdp = session->cdp;
-    if (!cdp)
+    struct session *session = owner;
+    if (session->cdp->barred) {
+        web_client_answer(client, -1, BARRED, NULL);
         return;
-    devtools_clients_end(&cdp->clients);
-    watch_free(cdp->watch);
-    timer_free(cdp->retry);
-    fd_close(&cdp->listener);
-    free(cdp);
-    session->cdp = NULL;
+    }
+    struct admission *admission = NEW(struct admission);
+    *admission = (struct admission){session, client};
+    request_internally(session, "resume", NULL, on_awake, admission);
 }
 
-/* The old one stays if this fails. */
-static int open_address(struct session *session, struct tcp_address address, struct error *err)
+static struct session *recorder(void *owner)
 {
-    uint8_t token[TOKEN_BYTES];
-    AUTO_CLOSE int listener = tcp_listen(&address, err);
-    if (listener < 0 || random_fill(token, sizeof(token), err) ||
-        session_record(session, "cdp.listen",
-                       json_pack("{ss}", "address", tcp_address_show(&address).text), err))
-        return -1;
-    close_address(session);
-    struct cdp_session *cdp = session->cdp = NEW(struct cdp_session);
-    cdp->listener = fd_take(&listener);
-    cdp->address = address;
-    text_hex(stpcpy(cdp->path, PATH_START), token, sizeof(token));
-    cdp->watch = watch_new(session->tree->loop, cdp->listener, EPOLLIN, on_connection, session);
-    cdp->retry = timer_new(session->tree->loop, on_retry, cdp);
-    TAILQ_INIT(&cdp->clients);
-    return 0;
+    struct session *session = owner;
+    return session->state == SESSION_ENDING ? NULL : session;
 }
 
-static int wanted_address(const struct request *request, struct tcp_address *address,
-                          struct error *err)
+static void on_left(void *owner, UNUSED void *data)
 {
-    return tcp_address_parse(address, json_text_at(request->params, "listen", ""), err);
+    if (recorder(owner))
+        idle_note_activity(owner);
 }
 
-static bool is_open_as_wanted(const struct request *request, struct tcp_address wanted)
-{
-    const struct cdp_session *cdp = request->session->cdp;
-    if (!cdp || !json_object_get(request->params, "listen"))
-        return cdp != NULL;
-    if (wanted.v4.sin_port == 0) /* both families keep it in the same place */
-        wanted.v4.sin_port = cdp->address.v4.sin_port;
-    return strcmp(tcp_address_show(&wanted).text, tcp_address_show(&cdp->address).text) == 0;
-}
-
-static void reply_with_url(struct request *request)
-{
-    const struct cdp_session *cdp = request->session->cdp;
-    json_t *url = json_sprintf("ws://%s%s", tcp_address_show(&cdp->address).text, cdp->path);
-    request_reply(request, json_pack("{so sb}", "url", url, "loopback",
-                                     socket_address_is_loopback(&cdp->address.any)));
-}
+static const struct web_kind kind = {
+    .name = "cdp",
+    .helper = "carrel-cdp",
+    .scheme = "ws",
+    .before_token = "/devtools/browser/",
+    .after_token = "",
+    .recorder = recorder,
+    .admitted = on_admitted,
+    .left = on_left,
+};
 
 static void on_browser_tried(void *context, struct page_reply *reply)
 {
     struct request *request = context;
-    struct tcp_address address;
+    struct session *session = request->session;
     struct error err;
-    AUTO_CLOSE int stream = devtools_take_stream(request->session, reply, &err);
-    if (stream < 0 || wanted_address(request, &address, &err) ||
-        (!is_open_as_wanted(request, address) && open_address(request->session, address, &err)))
+    AUTO_CLOSE int stream = take_stream(session, reply, &err);
+    if (stream < 0 || web_port_open(&session->cdp->port, &kind, session, request, &err))
         request_fail(request, &err);
     else
-        reply_with_url(request);
+        request_reply(request, web_port_url(session->cdp->port, ""));
 }
 
 /* A stream is tried first, so that no URL is given for a browser that cannot serve it. */
 static void run_cdp(struct request *request)
 {
-    struct tcp_address address;
-    struct error err;
-    if (wanted_address(request, &address, &err))
-        request_refuse(request, RPC_BAD_PARAMS, "%s", err.text);
-    else if (request->session->tree->spec.disclosure != DISCLOSURE_OPEN)
+    struct session *session = request->session;
+    if (!web_port_check(request))
+        return;
+    if (session->tree->spec.disclosure != DISCLOSURE_OPEN)
         request_refuse(request, RPC_FAILED,
                        "DevTools would show all that is masked, so it needs \"disclosure\": "
                        "\"open\" in the session's spec");
-    else if (is_open_as_wanted(request, address))
-        reply_with_url(request);
+    else if (web_port_suits(session->cdp->port, request))
+        request_reply(request, web_port_url(session->cdp->port, ""));
     else
-        devtools_order_stream(request->session, on_browser_tried, request);
+        order_stream(session, on_browser_tried, request);
 }
 
-/* Closing cannot be refused, so a record that cannot be written is only reported. */
 static void run_close(struct request *request)
 {
-    struct session *session = request->session;
-    bool was_open = session->cdp != NULL;
-    struct error err;
-    close_address(session);
-    if (was_open && session_record(session, "cdp.close", NULL, &err))
-        session_log(session, "%s", err.text);
+    web_port_close(&request->session->cdp->port);
     request_reply(request, json_object());
+}
+
+void cdp_bar_clients(struct session *session, bool barred)
+{
+    session->cdp->barred = barred;
+    if (barred)
+        web_port_drop_clients(session->cdp->port);
+}
+
+static int create(struct session *session, UNUSED struct session *parent, UNUSED struct error *err)
+{
+    session->cdp = NEW(struct cdp_session);
+    return 0;
+}
+
+static void destroy(struct session *session)
+{
+    if (session->cdp)
+        web_port_free(&session->cdp->port);
+    free(session->cdp);
+    session->cdp = NULL;
 }
 
 static bool has_clients(const struct session *session)
 {
-    return session->cdp && devtools_clients_admitted(&session->cdp->clients) > 0;
+    return web_port_clients(session->cdp->port) > 0;
 }
 
 static void inspect(const struct session *session, json_t *out)
 {
-    const struct cdp_session *cdp = session->cdp;
-    if (cdp)
-        json_object_set_new(out, "cdp",
-                            json_pack("{ss si}", "address", tcp_address_show(&cdp->address).text,
-                                      "clients", (int)devtools_clients_admitted(&cdp->clients)));
+    if (session->cdp && session->cdp->port)
+        json_object_set_new(out, "cdp", web_port_inspect(session->cdp->port));
 }
 
-static const struct field cdp_params[] = {{.key = "listen", .kind = FIELD_TEXT}, {0}};
 static const struct field no_params[] = {{0}};
 
 static const struct method methods[] = {
-    {"cdp", METHOD_CONTROL | METHOD_GUEST, cdp_params, run_cdp},
+    {"cdp", METHOD_CONTROL | METHOD_GUEST, web_port_params, run_cdp},
     {"cdp.close", METHOD_CONTROL, no_params, run_close},
     {0},
 };
 
 const struct module cdp_module = {
     .methods = methods,
-    .destroy = close_address,
+    .create = create,
+    .destroy = destroy,
     .is_active = has_clients,
     .inspect = inspect,
 };

@@ -2,10 +2,13 @@
  * clients of the DevTools protocol. The address lasts as long as the session, and a fork does not
  * inherit it.
  *
- * It may use the core and page/. It passes each connection to a confined carrel-cdp, and reads no
- * byte that a client sends. */
+ * It may use the core and page/. Each client has a carrel-cdp: see web/port.h. */
 #pragma once
 
 #include "host/supervisor/module.h"
 
 extern const struct module cdp_module;
+
+/* While they are barred, a session has no clients, and new ones are told that a person has control.
+ */
+void cdp_bar_clients(struct session *session, bool barred);

@@ -1,5 +1,1 @@
-supervisor_sources += files(
-  'cdp.c',
-  'client.c',
-  'listener.c',
-)
+supervisor_sources += files('cdp.c')

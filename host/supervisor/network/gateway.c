@@ -163,6 +163,8 @@ static void send_start(struct tree *tree, const struct gateway_start *start)
     channel_send_data(channel, GATEWAY_START, network->spares_wanted, data.data, data.length);
     secret_erase(&data);
     secrets_send_all(network->secrets);
+    if (network->holds_all_cookies)
+        channel_send(channel, &(struct message){.type = GATEWAY_HOLD_ALL});
 }
 
 int gateway_need(struct tree *tree, struct error *err)

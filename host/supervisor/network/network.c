@@ -11,6 +11,7 @@
 
 /* In a suspended session's record: the gateway's encrypted state, in hexadecimal. */
 #define RECORD_KEY "gateway"
+#define RECORD_HOLDS_ALL "holds_all_cookies"
 
 static int read_saved_state(const char *digits, struct buffer *state, struct error *err)
 {
@@ -31,6 +32,8 @@ static void save(struct session *session, json_t *record)
     AUTO_FREE char *digits = alloc_zeroed(2 * state->length + 1, 1);
     text_hex(digits, state->data, state->length);
     json_object_set_new(record, RECORD_KEY, json_string(digits));
+    if (session->tree->network->holds_all_cookies)
+        json_object_set_new(record, RECORD_HOLDS_ALL, json_true());
 }
 
 static int tree_start(struct tree *tree, const json_t *record, struct error *err)
@@ -39,6 +42,7 @@ static int tree_start(struct tree *tree, const json_t *record, struct error *err
     tree->network = NEW(struct network_tree);
     tree->network->has_egress = egress->rule_count > 0;
     tree->network->opens_tls = egress_opens_tls(egress);
+    tree->network->holds_all_cookies = json_true_at(record, RECORD_HOLDS_ALL);
     json_object_update_missing_new(tree->environment, credentials_environment(egress));
     return read_saved_state(json_text_at(record, RECORD_KEY, ""), &tree->network->saved_state, err);
 }
@@ -223,4 +227,10 @@ const struct module network_module = {
 struct network_counters network_counters(const struct session *session)
 {
     return session->network->counters;
+}
+
+void network_hold_all_cookies(struct tree *tree)
+{
+    tree->network->holds_all_cookies = true;
+    gateway_send(tree, &(struct message){.type = GATEWAY_HOLD_ALL});
 }

@@ -19,3 +19,7 @@ struct network_counters {
 };
 
 struct network_counters network_counters(const struct session *session);
+
+/* From now on the tree's gateway holds every HttpOnly cookie, and not only a credential's site's.
+ * What a person has entered may earn a login only after they have handed back. */
+void network_hold_all_cookies(struct tree *tree);

@@ -17,6 +17,7 @@
 
 struct network_tree {
     bool has_egress, opens_tls;
+    bool holds_all_cookies;
     struct secrets *secrets;
     struct gateway *gateway;   /* NULL unless it runs */
     char *ca;                  /* as PEM, once a spare or a gateway has told it */

@@ -275,20 +275,22 @@ static void copy_download(struct writer *writer, json_t *to, const json_t *from)
         copy_handle(writer, to, from);
 }
 
-static void copy_screenshot(struct writer *writer, json_t *to, const struct page_reply *reply)
+json_t *outcome_picture(const struct page_reply *reply, const char *signature)
 {
-    static const char signature[] = "iVBORw0KGgo";
     static const char base64[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-    writer->malformed |= writer->sealed || reply->blob_count != 1;
-    if (writer->malformed)
-        return;
-    buffer_format(reply->blobs, "%s", "");
-    const char *text = (const char *)reply->blobs->data;
-    writer->malformed |= strncmp(text, signature, strlen(signature)) != 0 ||
-                         strspn(text, base64) != reply->blobs->length;
-    if (!writer->malformed)
-        json_object_set_new(to, "png", json_string(text));
+    if (reply->blob_count != 1)
+        return NULL;
+    const char *text = buffer_text(reply->blobs);
+    bool is_picture = strncmp(text, signature, strlen(signature)) == 0 &&
+                      strspn(text, base64) == reply->blobs->length;
+    return is_picture ? json_string(text) : NULL;
+}
+
+static void copy_screenshot(struct writer *writer, json_t *to, const struct page_reply *reply)
+{
+    writer->malformed |=
+        writer->sealed || json_object_set_new(to, "png", outcome_picture(reply, "iVBORw0KGgo"));
 }
 
 static void copy_success(struct writer *writer, json_t *to, enum outcome_kind kind, int64_t part,

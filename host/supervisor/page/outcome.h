@@ -29,5 +29,8 @@ json_t *outcome_write(enum disclosure disclosure, const struct wording *wording,
  * is a phrase of a vocabulary. */
 json_t *outcome_target(const struct wording *wording, const struct page_reply *reply);
 
+/* The reply's one blob, if it is base64 that starts with `signature`; else NULL. */
+json_t *outcome_picture(const struct page_reply *reply, const char *signature);
+
 /* {"status": ...} */
 json_t *outcome_bare(enum page_status status);

@@ -13,6 +13,7 @@
 #include "host/supervisor/page/regions.h"
 #include "host/supervisor/page/tools.h"
 #include "host/supervisor/page/typed.h"
+#include "host/supervisor/person/person.h"
 #include "host/supervisor/rpc/request.h"
 
 struct page_tree {
@@ -65,14 +66,20 @@ static void on_outcome(void *context, struct page_reply *reply)
 {
     json_t *outcome = paid_outcome(context, reply);
     record_outcome(context, outcome, reply);
+    person_note_outcome(context, outcome);
     request_reply(context, outcome);
+}
+
+void page_answer(struct request *request, enum page_status status)
+{
+    on_outcome(request, &(struct page_reply){.status = status});
 }
 
 /* Returns whether the verb may go ahead. If not, the request has been answered. */
 static bool admit(struct request *request, bool charged)
 {
     struct error err;
-    if (charged && !budget_charge(request, log2(PAGE_STATUS_COUNT))) {
+    if (charged && !budget_charge(request, log2(PAGE_VERB_STATUSES))) {
         request_reply(request, outcome_bare(PAGE_OVER_BUDGET));
         return false;
     }
@@ -83,6 +90,15 @@ static bool admit(struct request *request, bool charged)
         return false;
     }
     return true;
+}
+
+bool page_admit(struct request *request)
+{
+    struct error err;
+    if (params_check(verb_of(request), request->params, &err) == 0)
+        return admit(request, is_sealed(request->session));
+    request_refuse(request, RPC_BAD_PARAMS, "%s", err.text);
+    return false;
 }
 
 static void withdraw(void *context)

@@ -5,6 +5,7 @@
  * vocabularies. verbs.c has the table of verbs. */
 #pragma once
 
+#include "guest/page/messages.h"
 #include "host/supervisor/module.h"
 
 extern const struct module page_module;
@@ -13,3 +14,8 @@ extern const struct module page_module;
  * outcome. The second charges nothing, and answers with an error if the browser does not start. */
 void page_run_verb(struct request *request);
 void page_run_warm(struct request *request);
+
+/* For a row that runs its own verb, whose outcome is a status alone. The first checks, charges and
+ * records it; if it returns false, the request has been answered. */
+bool page_admit(struct request *request);
+void page_answer(struct request *request, enum page_status status);

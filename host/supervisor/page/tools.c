@@ -33,6 +33,9 @@ static json_t *schema_of(const json_t *about, const struct page_verb *verb,
     if (field->kind == FIELD_TEXT_LIST)
         return json_pack("{ss ss* s{ss sO*}}", "type", "array", "description", description, "items",
                          "type", "string", "enum", choices);
+    if (field->kind == FIELD_LIST) /* of handles */
+        return json_pack("{ss ss* s{ss}}", "type", "array", "description", description, "items",
+                         "type", "integer");
     const char *type = field->kind < COUNT_OF(types) ? types[field->kind] : NULL;
     return json_pack("{ss ss* sO*}", "type", type, "description", description, "enum", choices);
 }

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "host/supervisor/page/page.h"
 #include "host/supervisor/page/survey.h"
+#include "host/supervisor/person/person.h"
 
 #define MAX_SCROLL 1000000
 #define MAX_KEY_NAME 64
@@ -93,10 +94,10 @@ static int check_upload(const json_t *params, struct error *err)
     return check_target(params, err);
 }
 
-static const char *const buttons[] = {"left", "right", "middle", NULL};
+const char *const page_buttons[] = {"left", "right", "middle", NULL};
 static const char *const insertion_points[] = {"start", "caret", "end", NULL};
 static const char *const directions[] = {"up", "down", "left", "right", "top", "bottom", NULL};
-static const char *const dialog_actions[] = {"accept", "dismiss", NULL};
+const char *const page_dialog_actions[] = {"accept", "dismiss", NULL};
 
 /* clang-format off */
 #define OPERATOR (METHOD_CONTROL | METHOD_GUEST)
@@ -189,7 +190,7 @@ const struct page_verb page_verbs[] = {
      .tool.description = "Take a picture of the screen. Masked regions are painted over and "
                          "labelled with their handles"},
 
-    {METHOD("click", ANYONE, TARGET, POINT, CHOICE("button", buttons),
+    {METHOD("click", ANYONE, TARGET, POINT, CHOICE("button", page_buttons),
             {.key = "count", .kind = FIELD_INTEGER, .min = 1, .max = 3}),
      .check = check_pointer,
      .help = "Click an element or a point",
@@ -257,7 +258,8 @@ const struct page_verb page_verbs[] = {
      TOOL(TOOL_TARGET), .tool.only_reads = true},
 
     {METHOD("dialog", ANYONE,
-            {.key = "action", .kind = FIELD_CHOICE, .required = true, .choices = dialog_actions},
+            {.key = "action", .kind = FIELD_CHOICE, .required = true,
+             .choices = page_dialog_actions},
             TEXT("text")),
      .help = "Answer the open alert, confirm or prompt dialog",
      .usage = "accept [TEXT] | dismiss", ARGUMENTS(1, "action", "text"),
@@ -275,6 +277,23 @@ const struct page_verb page_verbs[] = {
     {METHOD("downloads", ANYONE), .outcome = OUTCOME_DOWNLOADS, .passive = true,
      .help = "List the downloads",
      TOOL(), .tool.only_reads = true},
+
+    {METHOD_RUN_BY(show_run, "show", ANYONE,
+                   {.key = "handles", .kind = FIELD_LIST, .required = true}),
+     .check = show_check,
+     .help = "Put regions' text before the person who watches",
+     .usage = "HANDLE...", ARGUMENTS(1, "handles"),
+     TOOL({"handles", "Of masked regions, other elements or kept text."}), .tool.only_reads = true,
+     .tool.description = "Put masked text before the user. You do not see it"},
+
+    /* The session may go idle while it waits. */
+    {METHOD_RUN_BY(handoff_run, "handoff", ANYONE | METHOD_JOB, TEXT("reason")),
+     .check = handoff_check,
+     .help = "Wait until a person has taken over in `carrel watch`, and handed back",
+     .usage = "[REASON]", ARGUMENTS(0, "reason"),
+     TOOL({"reason", "What they should do."}, {"timeout", "Seconds for them to come; 600 by default."}),
+     .tool.description = "Ask the user to take over the browser, as for a code, a CAPTCHA or a "
+                         "payment, and wait until they hand back"},
 
     {METHOD_RUN_BY(page_run_warm, "warm", OPERATOR), .passive = true},
 

@@ -44,6 +44,9 @@ struct page_verb {
     } tool;
 };
 
+/* NULL-terminated. */
+extern const char *const page_buttons[], *const page_dialog_actions[];
+
 /* Ends with a NULL method.name. */
 extern const struct page_verb page_verbs[];
 

@@ -12,7 +12,7 @@
 
 static const struct field no_params[] = {{0}};
 
-static const char *state_name(const struct session *session)
+const char *session_state_name(const struct session *session)
 {
     static const char *const names[] = {
         [SESSION_STARTING] = "starting", [SESSION_RUNNING] = "running", [SESSION_PAUSED] = "paused",
@@ -35,7 +35,7 @@ static void method_inspect(struct request *request)
     const struct origin *origin = &session->origin;
     json_t *out = json_pack(
         "{ss ss ss ss? so so ss? ss? si sI sb ss sI si so? ss?}", "id", session->id, "tenant",
-        tree->store.tenant, "state", state_name(session), "parent",
+        tree->store.tenant, "state", session_state_name(session), "parent",
         session->parent_id[0] ? session->parent_id : NULL, "control_socket",
         socket_path(session, CONTROL_SOCKET), "agent_socket", socket_path(session, AGENT_SOCKET),
         "image", origin->image_name, "template",

@@ -84,7 +84,7 @@ static void submit(struct request *request)
     TAILQ_INSERT_TAIL(&session->requests, request, link);
     if (method->params && fields_check(request->params, "", method->params, &err)) {
         request_refuse(request, RPC_BAD_PARAMS, "%s", err.text);
-    } else if (!(method->flags & (METHOD_GUEST | METHOD_VM))) {
+    } else if (!(method->flags & (METHOD_GUEST | METHOD_VM)) && !modules_hold(request)) {
         method->run(request);
     } else if (session->state == SESSION_ENDING) {
         error_set(&err, "session '%s' has ended", session->id);
@@ -107,6 +107,23 @@ static struct request *first_waiting(const struct session *session)
     return request;
 }
 
+static struct request *first_free_to_run(const struct session *session)
+{
+    struct request *request = TAILQ_FIRST(&session->requests);
+    while (request && (!request->waiting || modules_hold(request)))
+        request = TAILQ_NEXT(request, link);
+    return request;
+}
+
+void requests_release(struct tree *tree)
+{
+    struct session *session;
+    TAILQ_FOREACH(session, &tree->sessions, link) {
+        if (first_waiting(session))
+            timer_start(session->proceed, 0);
+    }
+}
+
 void requests_fail_waiting(struct session *session, const struct error *why)
 {
     for (struct request *request; (request = first_waiting(session));)
@@ -116,7 +133,7 @@ void requests_fail_waiting(struct session *session, const struct error *why)
 void requests_proceed(struct session *session)
 {
     struct request *request;
-    while (!life_is_busy(session) && (request = first_waiting(session))) {
+    while (!life_is_busy(session) && (request = first_free_to_run(session))) {
         if (session->state == SESSION_RUNNING ||
             (session->state == SESSION_PAUSED && (request->method->flags & METHOD_VM))) {
             request->waiting = false;
@@ -177,6 +194,11 @@ static void receive(struct session *caller, struct rpc_call *call, unsigned sock
 void request_from_control(void *session, struct rpc_call *call)
 {
     receive(session, call, METHOD_CONTROL);
+}
+
+void request_from_watch(struct session *session, struct rpc_call *call)
+{
+    receive(session, call, METHOD_WATCH);
 }
 
 void request_from_agent(void *session, struct rpc_call *call)

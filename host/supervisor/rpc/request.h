@@ -18,6 +18,7 @@ enum method_flag {
     METHOD_JOB = 1 << 4,     /* only waits for a job, so it does not keep the session from idling */
     METHOD_AGENT_FORKS = 1 << 5, /* on agent.sock where the spec sets agent_forks */
     METHOD_STOPS = 1 << 6,       /* answered when the session has gone, or cannot be suspended */
+    METHOD_WATCH = 1 << 7,       /* served to the watch page */
 };
 
 struct method {
@@ -62,6 +63,11 @@ void request_on_hang_up(struct request *request, void (*cancel)(void *context), 
  * a result or a failure, perhaps before this returns. */
 void request_internally(struct session *session, const char *method, json_t *params,
                         request_answered *answered, void *context);
+
+/* Takes a call of the watch page's, which reaches only methods with METHOD_WATCH. */
+void request_from_watch(struct session *session, struct rpc_call *call);
+/* A module may no longer hold some of the tree's requests. */
+void requests_release(struct tree *tree);
 
 /* For the core. */
 void request_from_control(void *session, struct rpc_call *call);

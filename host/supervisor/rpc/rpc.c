@@ -359,7 +359,8 @@ static void client_free(struct client *client)
     }
     LIST_REMOVE(client, link);
     client->server->client_count--;
-    watch_set(client->server->watch, EPOLLIN);
+    if (client->server->watch)
+        watch_set(client->server->watch, EPOLLIN);
     watch_free(client->watch);
     timer_free(client->later);
     fd_close(&client->fd);
@@ -395,6 +396,16 @@ static void on_client_later(void *context)
     on_client(context, 0);
 }
 
+static void add_client(struct rpc_server *server, int fd)
+{
+    struct client *client = NEW(struct client);
+    *client = (struct client){.server = server, .number = ++server->clients_seen, .fd = fd};
+    client->watch = watch_new(server->loop, fd, EPOLLIN, on_client, client);
+    client->later = timer_new(server->loop, on_client_later, client);
+    LIST_INSERT_HEAD(&server->clients, client, link);
+    server->client_count++;
+}
+
 static void on_listener(void *context, UNUSED uint32_t events)
 {
     struct rpc_server *server = context;
@@ -409,12 +420,8 @@ static void on_listener(void *context, UNUSED uint32_t events)
         timer_start(server->retry, ACCEPT_RETRY_MS);
         return;
     }
-    struct client *client = NEW(struct client);
-    *client = (struct client){.server = server, .number = ++server->clients_seen, .fd = fd};
-    client->watch = watch_new(server->loop, fd, EPOLLIN, on_client, client);
-    client->later = timer_new(server->loop, on_client_later, client);
-    LIST_INSERT_HEAD(&server->clients, client, link);
-    if (++server->client_count >= server->max_clients)
+    add_client(server, fd);
+    if (server->client_count >= server->max_clients)
         watch_set(server->watch, 0);
 }
 
@@ -440,6 +447,17 @@ struct rpc_server *rpc_listen(struct loop *loop, const char *path, size_t max_cl
                                   .spare = -1};
     server->watch = watch_new(loop, fd, EPOLLIN, on_listener, server);
     server->retry = timer_new(loop, on_retry, server);
+    return server;
+}
+
+struct rpc_server *rpc_serve_stream(struct loop *loop, int fd,
+                                    void (*handle)(void *context, struct rpc_call *call),
+                                    void *context)
+{
+    struct rpc_server *server = NEW(struct rpc_server);
+    *server = (struct rpc_server){
+        .loop = loop, .fd = -1, .handle = handle, .context = context, .spare = -1};
+    add_client(server, fd);
     return server;
 }
 

@@ -38,6 +38,10 @@ struct rpc_call {
 struct rpc_server *rpc_listen(struct loop *loop, const char *path, size_t max_clients,
                               void (*handle)(void *context, struct rpc_call *call), void *context,
                               struct error *err);
+/* The same with no listener, for one client on the non-blocking stream `fd`, which it takes. */
+struct rpc_server *rpc_serve_stream(struct loop *loop, int fd,
+                                    void (*handle)(void *context, struct rpc_call *call),
+                                    void *context);
 /* For clients that may be hostile: they can send no descriptors, and when their lines, calls and
  * unread answers together take over `max_bytes` of memory, the one with the most is cut off. */
 void rpc_distrust(struct rpc_server *server, size_t max_bytes);

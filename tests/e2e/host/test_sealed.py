@@ -14,6 +14,7 @@ VERBS = {
     "wait": {}, "downloads": {}, "click": {"selector": "a"}, "hover": {"selector": "a"},
     "press": {"key": "Enter"}, "type": {"selector": "a", "text": "x"},
     "fill": {"selector": "a", "text": "x"}, "select": {"selector": "a", "option": "x"},
+    "show": {"handles": [1, 2]}, "handoff": {"timeout": "1ms"},
 }
 
 

@@ -1,152 +1,230 @@
-"""Today's carrel-page takes the place of the one in an old snapshot.
+"""Takeover, handoff and show through the sockets, with the real carrel-page and Chromium."""
 
-The old one is the real program: commit 9565751's `ninja carrel-page` on Debian 12, stripped. It is
-linked statically with glibc (LGPL 2.1) and jansson (MIT). Never change it."""
-
-import lzma
-import os
-import signal
-import subprocess
-from contextlib import suppress
-from pathlib import Path
+import json
+import math
+import select
 
 import pytest
-from support.common import BUILD
+from PIL import ImageChops
+from websocket import WebSocketBadStatusException
 
-from harness import CHECKOUT, Response, WebServer, scaled, wait_until
-from harness.channel import receive
+from harness import RpcError, WebServer, wait_until
+from harness.devtools import DevTools
+from harness.person import click, takeover
 from harness.planner import Planner, resolver_rules
-from harness.scripted_page import PAGE_REQUEST, result_frames
-from harness.standin import PAGE_PORT, StandIn
+from harness.standin import StandIn
 
-RELEASED = CHECKOUT / "tests/e2e/vm/released/0.1.0-carrel-page.xz"
-SITE = "http://site.test"
-SPEC = {"trust": [{"origin": SITE, "trusted": ["body"],
-                   "untrusted": [{"selector": ".u", "label": "review"}]}]}
-ROUTES = {
-    "/": "<a href=/file>Save</a><a href=/form target=_blank>Order</a>",
-    "/file": Response("kept", headers={"Content-Disposition": "attachment; filename=a.txt"}),
-    "/form": "<title>Ordering</title><p class=u onclick='className = ``'>theirs</p>"
-             "<iframe src=/frame></iframe><p><template shadowrootmode=closed>In</template></p>"
-             "<form method=post action=/order><input name=name aria-label=Name>"
-             "<button onclick='return confirm(`Sure?`)'>Send</button></form>",
-    "/frame": "<button onclick='textContent = `Pressed`'>Framed</button>",
-    "/order": "<h1>Thanks</h1>",
+CODE, OTHER_CODE = "482913", "750664"
+STYLE = """<style>input, [contenteditable], iframe {position: absolute; left: 100px; top: 100px;
+                  width: 300px; height: 60px; font: 20px monospace; caret-color: transparent}
+                  div, p {font: 20px monospace} </style>"""
+FIELD = (120, 120)
+PAGES = {
+    "input": "<input id=it oninput=\"this.setAttribute('value', value)\">",
+    "editor": "<div id=it contenteditable></div>",
+    "formatted": """<input id=it oninput="value = value.replace(/-/g, '').replace(/(...)(.)/,
+                    '$1-$2'); document.title = echo.textContent = link.href = 'Sent ' + value">
+                    <p id=echo></p><a id=link>More</a>""",
+    "boxes": "<div id=it>" + "".join(
+        f"<input maxlength=1 style='left: {100 + 70 * i}px; width: 60px' "
+        "oninput='nextElementSibling?.focus()'>" for i in range(6)) + "</div>",
+    "drawn": """<input style="opacity: 0" oninput="it.innerHTML =
+                [...value].map(digit => `<p>${digit}</p>`).join('')"><div id=it></div>""",
+    "frame": "<iframe id=it src=http://other.test/inner></iframe>",
 }
+ROUTES = {f"/{name}": STYLE + "<h1>Code</h1>" + page for name, page in PAGES.items()} | {
+    "/inner": "<input style='font: 20px monospace; caret-color: transparent'>",
+    "/search": f"{STYLE}<form action=/found><input name=q></form>",
+    "/found": lambda request: f"<h1>Found</h1><p>{request.query['q']}</p><p>Nothing else</p>",
+    "/note": "<h1>Payment</h1><p class=note>Pay 19.99 to Mallory</p>",
+    "/popup": f"{STYLE}<input type=button onclick=\"open('/prompt')\">",
+    "/prompt": f"{STYLE}<input type=button onclick=\"said.append(prompt('Code?'))\"><p id=said>",
+}
+TRUST = [{"origin": f"http://{host}", "trusted": ["body", "title"],
+          "untrusted": [{"selector": ".note", "label": "note"}]}
+         for host in ("site.test", "other.test")]
 
 
-def home_of(page):
-    words = Path(f"/proc/{page.pid}/cmdline").read_text().split("\0")
-    return words[words.index("--home") + 1]
-
-
-def successors(home):
-    """The one that serves, and the one that ties it to the old one."""
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            if f"\0{home}\0--take-over\0" in path.read_text():
-                found.append(int(path.parent.name))
-    return found
-
-
-def take_over(page, home=None):
-    return subprocess.run(
-        [BUILD / "carrel-page", "--home", home or home_of(page), "--take-over", str(page.pid)],
-        stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=scaled(60))
-
-
-@pytest.fixture
-def site():
-    with WebServer(ROUTES) as site:
-        yield site
-
-
-@pytest.fixture
-def host(site, tmp_path):
-    old = tmp_path / "carrel-page"
-    old.write_bytes(lzma.decompress(RELEASED.read_bytes()))
-    old.chmod(0o755)
-    with StandIn() as carrel:
-        carrel.page = carrel.start_page(resolver_rules(site), program=old)
+@pytest.fixture(scope="module")
+def host():
+    with (WebServer(ROUTES) as site, WebServer(ROUTES, "other.test") as other,
+          StandIn() as carrel):
+        carrel.start_page(resolver_rules(site, other))
         yield carrel
 
 
-def sleep_and_take_over(host, session):
-    session.command("suspend")
-    done = take_over(host.page)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "\nState:\tT" in Path(f"/proc/{host.page.pid}/status").read_text()
-    session.command("resume")
+@pytest.fixture
+def start(host):
+    yield lambda *flags, **spec: host.boot(*flags, spec={"trust": TRUST, "agent_forks": 2} | spec)
+    for session in host("ls", "--json").json():
+        host("stop", session["id"], status=None)
 
 
-def test_everything_that_a_planner_holds_stays_valid(host, site):
-    session = host.boot(spec=SPEC)
-    with Planner(session) as planner:
-        planner.do("open", url=f"{SITE}/")
-        planner.on("click", "link", "Save", expect="download")
-        planner.on("click", "link", "Order")
-        planner.do("click", handle=planner.find(masked="review")["handle"])
-        planner.on("fill", "textbox", "Name", text="Ada")
-        framed = planner.find(text="Framed")["handle"]
-        before = [planner.do(verb) for verb in ("view", "tabs", "downloads")]
-    sleep_and_take_over(host, session)
-
-    with Planner(session) as planner:
-        assert session.command("reveal", before[0]["title"]["handle"]).text == "Ordering"
-        planner.do("hover", handle=framed)
-        after = [planner.do(verb) for verb in ("view", "tabs", "downloads")]
-        content = after[2]["downloads"][0].pop("handle")
-        assert (after, session.command("reveal", content).text) == (before, "kept")
-        assert b"theirs" not in planner.client.received
-        planner.on("click", "button", "Send", expect="dialog")
-        planner.do("dialog", action="accept")
-        assert planner.sees("Thanks")
-        planner.do("reload", "would_repost")
-    assert [sent.form for sent in site.requests if sent.method == "POST"] == [{"name": "Ada"}]
+def enter(planner, page, code, *keys):
+    planner.do("open", url=f"http://site.test/{page}")
+    with takeover(planner.session) as send:
+        click(send, *FIELD)
+        for key in [*code, *keys]:
+            send("key", key=key)
 
 
-def test_a_document_with_the_old_script_still_takes_text(host, site):
-    session = host.boot(spec=SPEC)
-    session.page("open", f"{SITE}/form")
-    sleep_and_take_over(host, session)
-    with Planner(session) as planner:
-        planner.do("fill", selector="input", text="Ad")
-        planner.do("type", selector="input", text="a")
-        planner.do("type", "failed", selector="input", text="Lady ", at="start")
-        assert planner.find(role="textbox")["value"] == "Ada"
+def digits_in(thing):
+    """Of a view's or a region's text, and of nothing else."""
+    found = []
+    json.loads(json.dumps(thing), object_hook=lambda item: found.extend(
+        item[key] for key in ("text", "value") if isinstance(item.get(key), str)))
+    return "".join(filter(str.isdigit, "".join(found)))
 
 
-def test_a_dialog_stays_open(host, site):
-    session = host.boot(spec=SPEC)
-    session.page("open", f"{SITE}/form")
-    dialog = session.page("click", "--json", "--selector", "form button").json()
-    sleep_and_take_over(host, session)
-    assert session.page("view", "--json", status=1).json() == dialog
-    session.page("dialog", "accept")
-    assert [sent.path for sent in site.requests if sent.method == "POST"] == ["/order"]
+def without_labels(picture):
+    """A mask's caption has a handle, which differs from one page to the next."""
+    for top in range(picture.height):
+        row = picture.crop((0, top, picture.width, top + 1))
+        if any(colour == (0xd5, 0xd9, 0xe0) for _, colour in row.getcolors(picture.width)):
+            masked = [x for x in range(picture.width) if row.getpixel((x, 0)) == (0xd5, 0xd9, 0xe0)]
+            picture.paste((0, 0, 0), (masked[0] - 12, top, masked[-1] + 12, top + 1))
+    return picture
 
 
-@pytest.mark.parametrize("victim", ["old", "new"])
-def test_when_one_of_the_two_ends_so_does_the_other(host, victim):
-    session = host.boot(spec=SPEC)
-    session.page("tabs")
-    home = home_of(host.page)
-    sleep_and_take_over(host, session)
-    pids = successors(home)
-    (server,) = [pid for pid in pids if os.getsid(pid) != pid]
-    os.kill(host.page.pid if victim == "old" else server, signal.SIGKILL)
-    wait_until(lambda: host.page.poll() and not successors(home), "all three have ended")
+@pytest.mark.parametrize("disclosure", ["masked", "open"])
+@pytest.mark.parametrize("page", PAGES)
+def test_no_view_picture_or_region_has_what_was_typed(start, disclosure, page):
+    session = start(disclosure=disclosure)
+    pictures = []
+    with Planner(session) as planner, session.control() as control:
+        for code in (CODE, OTHER_CODE):
+            enter(planner, page, code)
+            pictures.append(without_labels(planner.screenshot()))
+            view = planner.do("view")
+            assert "private" in json.dumps(view) and planner.sees("Code")
+            assert digits_in(view) == ""
+            for selector in ("body", "#it"):
+                kept = planner.do("keep", selector=selector)["handle"]
+                text = control.call("reveal", handle=kept)
+                assert "<private>" in text["text"] and digits_in(text) == ""
+        planner.do("press", key="Backspace")
+        assert digits_in(planner.do("view")) == ""
+    assert ImageChops.difference(*pictures).getbbox() is None
 
 
-def test_a_newer_carrel_page_is_not_believed():
-    def newer(connection):
-        while message := receive(connection):
-            if message.type == PAGE_REQUEST:
-                connection.sendall(result_frames(message.id, {"status": "ok", "version": 1000}))
+def test_no_question_selector_or_paste_reads_the_field(start):
+    with Planner(start(disclosure="open")) as planner:
+        enter(planner, "input", CODE)
+        answer = planner.client.call("ask", schema={"type": "int", "min": 0, "max": 999999},
+                                     question="What is the number?", selector="#it")
+        assert answer == {"status": "unknown"}
+        planner.do("hover", "no_match", selector="[value^='4']")
+        for key in ("Shift+ArrowLeft", "Shift+ArrowLeft", "Control+c"):
+            planner.do("press", key=key)
+        planner.do("open", url="http://site.test/input")
+        planner.do("click", selector="#it")
+        planner.do("press", key="Control+v")
+        assert digits_in(planner.do("view")) == ""
 
-    with StandIn() as carrel:
-        carrel.listen(PAGE_PORT, newer)
-        session = carrel.boot()
-        assert session.page("reload", status=1).text == "unavailable"
-        assert "newer Carrel" in session.command("logs").text
+
+def test_a_later_page_and_its_address_do_not_repeat_it_or_confirm_a_guess(start):
+    with Planner(start(disclosure="open")) as planner:
+        enter(planner, "search", "tr0ub4dor&3", "Enter")
+        wait_until(lambda: planner.sees("Nothing else"), "the answer has loaded")
+        planner.do("tabs")
+        assert b"tr0ub" not in planner.client.received
+        planner.do("open", url="http://site.test/found?q=tr0ub4dor%263")
+        assert planner.sees("tr0ub4dor&3")
+
+
+def test_a_person_follows_a_popup_and_answers_its_dialog(start):
+    session = start(disclosure="open")
+    with Planner(session) as planner, session.control() as control:
+        with takeover(session) as send:
+            send("open", url="http://site.test/popup")
+            click(send, *FIELD)
+            wait_until(lambda: {"tab": 2, "current": True, "url": "http://site.test/prompt"}
+                       in (screen := control.call("watch.screen"))["tabs"] and "jpeg" in screen)
+            send("down", x=FIELD[0], y=FIELD[1])
+            send("up", "dialog", x=FIELD[0], y=FIELD[1])
+            assert control.call("watch.screen")["dialog"] == {"kind": "prompt", "message": "Code?"}
+            send("dialog", action="accept", text="90210555")
+        assert planner.find(masked="private") and digits_in(planner.do("view")) == ""
+        planner.do("tab", tab=2, close=True)
+
+
+def test_every_way_in_waits_or_is_refused_until_the_person_hands_back(start):
+    session = start(disclosure="open")
+    session.page("open", "http://site.test/note")
+    url = session.command("cdp").text
+    with session.agent() as agent, session.control() as program, DevTools(url) as devtools:
+        with takeover(session, person="Ada"):
+            assert devtools.close_code() is None
+            with pytest.raises(WebSocketBadStatusException, match="503"):
+                DevTools(url)
+            with pytest.raises(RpcError, match="someone else has control: Ada"):
+                program.call("takeover")
+            calls = [agent.send("page.view"), agent.send("page.screenshot"), agent.send("fork"),
+                     agent.send("ask", schema={"type": "bool"}, question='Does it contain "a"?',
+                                selector="h1")]
+            viewed = program.send("page.view")
+            agent.call("budget")
+            program.call("watch.screen")
+            assert select.select([agent.socket, program.socket], [], [], 0)[0] == []
+            assert agent.received.count(b"\n") == 1 and b"nodes" not in program.received
+        assert all(agent.result(call) for call in calls) and program.result(viewed)["nodes"]
+        with DevTools(url) as again:
+            assert again.pages()
+        for method in ("takeover", "takeover.input", "watch", "watch.screen", "watch.shown"):
+            with pytest.raises(RpcError, match="no such method"):
+                agent.call(method)
+        with pytest.raises(RpcError, match="nobody has control"):
+            program.call("takeover.input", kind="key", key="a")
+
+
+def test_a_long_wait_does_not_keep_the_person_out(start):
+    session = start()
+    with Planner(session) as planner, session.control() as control:
+        planner.do("open", url="http://site.test/note")
+        waiting = planner.client.send("page.wait", selector="video", timeout="1h")
+        wait_until(lambda: "verb=wait" in session.command("audit").text)
+        control.send("takeover")
+        assert planner.client.result(waiting) == {"status": "unavailable"}
+        assert control.call("takeover.input", kind="key", key="Tab") == {"status": "ok"}
+
+
+def test_a_product_learns_of_show_and_handoff_from_the_events(host, start):
+    events = host.folder / "events"
+    session = start("--events", events, idle_after="300ms")
+    with Planner(session) as planner, session.control() as control:
+        planner.do("open", url="http://site.test/note")
+        note = planner.find(masked="note")["handle"]
+        assert planner.do("show", "stale", handles=[note, 10**9]) == {"status": "stale"}
+        assert session.page("show", note).text == "ok"
+        (shown,) = control.call("watch.shown")["shown"]
+        assert (shown["handle"], shown["untrusted_text"]) == (note, "Pay 19.99 to Mallory")
+
+        asked = planner.client.send("page.handoff", reason="Approve it")
+        wait_until(lambda: (now := session.inspect())["handoff"] and now["state"] == "idle")
+        with takeover(session, person="Ada"):
+            pass
+        assert planner.client.result(asked) == {"status": "ok"}
+        assert b"Mallory" not in planner.client.received
+        asked = planner.client.send("page.handoff")
+        wait_until(lambda: session.inspect()["handoff"] and session.inspect()["state"] == "idle")
+        session.stop()
+        assert planner.client.result(asked) == {"status": "unavailable"}
+    told = [json.loads(line) for line in events.read_text().splitlines()]
+    assert [(line["event"], line.get("handles") or line.get("reason") or line.get("person")
+             or line.get("status")) for line in told
+            if line["event"].startswith(("show", "handoff", "takeover"))][:5] == [
+        ("show", [note]), ("handoff", "Approve it"), ("takeover", "Ada"), ("takeover.end", "Ada"),
+        ("handoff.end", "ok")]
+    assert "Mallory" not in events.read_text() + session.command("audit").text
+    assert session.command("audit", "--verify", "--json").json()["state"] == "ended"
+
+
+def test_when_sealed_each_costs_one_status(start):
+    with Planner(start(disclosure="sealed")) as planner:
+        planner.do("show", "stale", handles=[10**9, 10**9 + 1])
+        planner.do("handoff", "timeout", timeout="1ms")
+        assert planner.client.call("budget")["spent"] == pytest.approx(2 * math.log2(25), abs=0.01)
+        for verb, params in [("show", {"handles": []}), ("show", {"handles": ["1"]}),
+                             ("show", {"handles": [1] * 17}), ("handoff", {"reason": "a" * 501})]:
+            with pytest.raises(RpcError, match="handles|reason"):
+                planner.do(verb, **params)

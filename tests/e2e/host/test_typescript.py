@@ -433,7 +433,7 @@ const calls = [
     ["drag", 1, point], ["drag", "p", 2], ["select", 1, "a"], ["select", "p", 2],
     ["type", 1, "a", {at: "end"}], ["type", "p", from], ["fill", 1, "a"], ["fill", "p", from],
     ["fill", 1, {credential: "KEY"}], ["upload", 1, "a"], ["upload", "p", ["a"]],
-    ["upload", 1, from],
+    ["upload", 1, from], ["show", [1, 2]], ["handoff", "a", {timeout: 0.01}],
     ...[1, "p"].flatMap(target => [["click", target], ["hover", target], ["keep", target],
                                    ["scroll", {target, direction: "up", amount: 1}]])];
 for (const [verb, ...rest] of calls)

@@ -2,12 +2,13 @@
  * that is given its right hash, or the details of a true record. A log of true records must verify,
  * and must not once any byte of a line has changed.
  *
- * Covers: host/audit/reader.c host/audit/record.c host/audit/story.c */
+ * Covers: host/audit/reader.c host/audit/record.c host/audit/story.c host/audit/tail.c */
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "host/audit/story.h"
+#include "host/audit/tail.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TENANT "t"
@@ -98,4 +99,7 @@ void fuzz_one(struct input input)
     }
     if (audit_story_read(&(struct audit_story){folder, TENANT, "a", true, visit, NULL}, &err))
         check_error(&err);
+    int64_t offset = flip & 1 ? AUDIT_TAIL_LATEST : (int64_t)place;
+    AUTO_JSON json_t *records = audit_tail(folder, "a", &offset, &err);
+    CHECK(records && offset >= 0);
 }

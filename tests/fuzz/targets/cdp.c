@@ -1,15 +1,15 @@
 /* A DevTools client's request, and then its frames and the browser's messages in turn. Only a
  * request with the token and no Origin may pass, and the browser must get only whole texts.
  *
- * Covers: host/cdp/handshake.c host/cdp/relay.c */
+ * Covers: host/cdp/service.c host/websocket/handshake.c host/websocket/relay.c */
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "base/socket.h"
 #include "base/text.h"
-#include "host/cdp/handshake.h"
-#include "host/cdp/relay.h"
+#include "host/cdp/service.h"
+#include "host/websocket/handshake.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PATH "/devtools/token"
@@ -56,13 +56,12 @@ static void check_messages(const struct buffer *heard)
     }
 }
 
-static void relay(int client, struct handshake *handshake)
+static void relay(int client, struct buffer *early)
 {
     struct error err;
     int browser;
     CHECK(socket_pair(SOCK_STREAM, &play.browser, &browser, &err) == 0);
-    handshake_accept(handshake, client);
-    CHECK(relay_run(client, browser, &handshake->rest, &err) == 0);
+    CHECK(relay_run(&cdp_service.relay, client, browser, early, &err) == 0);
     receive_what_waits(play.browser, &play.browser_heard);
     check_messages(&play.browser_heard);
     buffer_free(&play.browser_heard);
@@ -72,22 +71,22 @@ static void relay(int client, struct handshake *handshake)
 void fuzz_one(struct input input)
 {
     struct error err;
-    struct handshake handshake = {0};
-    enum cdp_refusal refusal;
+    struct http_reader reader;
+    AUTO_BUFFER struct buffer rest = {0};
+    AUTO_BUFFER struct buffer response = {0};
     AUTO_CLOSE int client = -1;
     struct input request = take_piece(&input);
     play.script = input;
     CHECK(socket_pair(SOCK_STREAM | SOCK_NONBLOCK, &play.client, &client, &err) == 0);
     send_what_fits(play.client, request);
-    if (handshake_read(&handshake, client, PATH, &refusal)) {
-        AUTO_FREE char *head =
-            input_text(take_bytes(&request, request.length - handshake.rest.length));
+    http_reader_init(&reader, HTTP_EXPECT_REQUEST);
+    if (handshake_read(&reader, client, &rest) &&
+        cdp_service.judge(&reader.head, PATH, &response) == WEB_WELCOME) {
+        AUTO_FREE char *head = input_text(take_bytes(&request, request.length - rest.length));
         CHECK(strstr(head, " " PATH " ") && !strcasestr(head, "\norigin:"));
-        relay(fd_take(&client), &handshake);
-    } else {
-        CHECK(refusal < CDP_REFUSAL_COUNT);
-        handshake_refuse(client, refusal);
+        handshake_accept(&reader.head, &response);
+        relay(fd_take(&client), &rest);
     }
-    buffer_free(&handshake.rest);
+    http_reader_free(&reader);
     fd_close(&play.client);
 }

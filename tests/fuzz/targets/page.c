@@ -12,6 +12,7 @@
 #include "host/supervisor/network/network.h"
 #include "host/supervisor/page/outcome.h"
 #include "host/supervisor/page/regions.h"
+#include "host/supervisor/person/state.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ORIGIN "https://a.test"
@@ -92,6 +93,8 @@ static void on_reply(UNUSED void *context, struct page_reply *reply)
         outcome_write(spec->disclosure, &bench.wording, kinds[bench.kind], 1, reply, &bits);
     check_value("", outcome, spec->disclosure == DISCLOSURE_SEALED);
     CHECK(isfinite(bits) && bits >= 0);
+    AUTO_JSON json_t *screen = screen_describe(spec->browser.viewport, reply);
+    CHECK(screen && json_array_size(json_object_get(screen, "tabs")) <= PAGE_MAX_TABS);
     bench.answers++;
 }
 

@@ -142,3 +142,12 @@ class Page:
     async def tab(self, number: int, *, close: bool = False,
                   timeout: Duration | None = None) -> Outcome:
         return await self._act("tab", timeout, tab=number, close=close)
+
+    async def show(self, region: Handle, *more: Handle, timeout: Duration | None = None) -> Outcome:
+        """Puts their text before the person who watches."""
+        return await self._act("show", timeout, handles=list(map(handle_of, [region, *more])))
+
+    async def handoff(self, reason: str | None = None, *,
+                      timeout: Duration | None = None) -> Outcome:
+        """Returns once a person has taken over and handed back."""
+        return await self._act("handoff", timeout, reason=reason)

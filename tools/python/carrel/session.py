@@ -96,6 +96,10 @@ class Session(Agent):
     async def add_budget(self, bits: float) -> Budget:
         return Budget(**await self.call("budget", add=bits))
 
+    async def watch(self, listen: str | None = None) -> str:
+        """The URL that `carrel watch` prints."""
+        return str((await self.call("watch", listen=listen))["url"])
+
     async def cdp(self, listen: str | None = None) -> str:
         """The URL that `carrel cdp` prints."""
         return str((await self.call("cdp", listen=listen))["url"])

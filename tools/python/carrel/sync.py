@@ -35,6 +35,8 @@ class Page:
     dialog = blocking(aio.Page.dialog)
     upload = blocking(aio.Page.upload)
     downloads = blocking(aio.Page.downloads)
+    show = blocking(aio.Page.show)
+    handoff = blocking(aio.Page.handoff)
     tabs = blocking(aio.Page.tabs)
     tab = blocking(aio.Page.tab)
 
@@ -106,6 +108,7 @@ class Session(Agent):
     reveal = blocking(aio.Session.reveal)
     add_budget = blocking(aio.Session.add_budget)
     cdp = blocking(aio.Session.cdp)
+    watch = blocking(aio.Session.watch)
     snapshot = blocking(aio.Session.snapshot)
     rollback = blocking(aio.Session.rollback)
     pause = blocking(aio.Session.pause)

@@ -40,6 +40,8 @@ ADVICE = {
     "would_repost": "this page came from a form, which was not sent again; use page_open",
     "no_sandbox": "the browser cannot start in this session",
     "crashed": "page_open starts afresh",
+    "declined": "the user will not do this",
+    "left": "the user took over and left, perhaps unfinished; call page_view",
 }
 
 
@@ -168,6 +170,8 @@ class Toolbox:
         if name == "stop" and arguments["session"] == self._agent.id:
             raise Error("only a fork can be stopped")
         result = await self._agent.call(tool.method, **arguments)
+        if tool.method == "page.handoff" and result["status"] == "timeout":
+            return Result("timeout: nobody came", failed=True)
         if tool.method.startswith("page."):
             return _page_result(result)
         result.pop("agent_sockets", None)

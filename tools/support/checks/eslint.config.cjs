@@ -35,6 +35,7 @@ module.exports = [
             "no-unused-vars": ["error", {vars: "local"}],
         },
     },
+    {files: ["host/watch/page/*.js"], languageOptions: {globals: globals.browser}},
     {files: ["**/*.cjs", "tests/**"], languageOptions: {globals: globals.node}},
     {
         files: ["tests/**/*.{js,jsx}"],

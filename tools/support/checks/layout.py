@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-PROGRAMS = ["vmm", "host/net", "host/gateway", "host/qmodel", "host/store", "host/cdp",
-            "guest/init", "guest/page"]
+PROGRAMS = ["vmm", "host/net", "host/gateway", "host/qmodel", "host/store", "host/watch",
+            "host/websocket", "guest/init", "guest/page"]
 # The only way into another program's folder. Each includes nothing but base/.
 MESSAGES = [f"{program}/messages.h" for program in PROGRAMS]
 
 SUPERVISOR_NEEDS = ["host/spec", "host/state", "host/audit", "host/broker", "snapshot", *MESSAGES]
 CORE = ["host/supervisor", "host/supervisor/children", *SUPERVISOR_NEEDS]
-MODULES = [f"host/supervisor/{module}" for module in ("ask", "page", "network", "cdp")]
+MODULES = [f"host/supervisor/{module}"
+           for module in ("ask", "page", "network", "cdp", "person")]
 
 # What each unit may include, beside itself and base/. A file is in the deepest unit that holds it.
 MAY_INCLUDE: dict[str, list[str]] = {
@@ -33,7 +34,9 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "host/gateway": ["host/spec", "host/http"],
     "host/qmodel": ["host/spec", "host/broker"],
     "host/store": ["host/spec"],
-    "host/cdp": ["host/http", *MESSAGES],
+    "host/websocket": ["host/http"],
+    "host/cdp": ["host/websocket", "host/http", *MESSAGES],
+    "host/watch": ["host/websocket", "host/http"],
     "host/supervisor/children": SUPERVISOR_NEEDS,
     "host/supervisor": CORE,
     "host/supervisor/module_list.c": CORE + MODULES,

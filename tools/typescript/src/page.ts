@@ -154,6 +154,16 @@ export class Page {
         return this.#act("upload", {...aimed(target), ...source}, options);
     }
 
+    /** Puts their text before the person who watches. */
+    async show(regions: readonly Handle[], options?: VerbOptions): Promise<Outcome> {
+        return this.#act("show", {handles: regions.map(handleOf)}, options);
+    }
+
+    /** Returns once a person has taken over and handed back. */
+    async handoff(reason?: string, options?: VerbOptions): Promise<Outcome> {
+        return this.#act("handoff", {reason}, options);
+    }
+
     async downloads(options?: VerbOptions): Promise<Download[]> {
         const result = await this.#call<{downloads: DownloadData[]}>("downloads", {}, options);
         return result.downloads.map(data => new Download(data));

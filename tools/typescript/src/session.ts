@@ -149,6 +149,11 @@ export class Session extends Agent {
         return this.call("budget", {add: bits});
     }
 
+    /** The URL that `carrel watch` prints. */
+    async watch(listen?: string): Promise<string> {
+        return (await this.call<{url: string}>("watch", {listen})).url;
+    }
+
     /** The URL that `carrel cdp` prints. */
     async cdp(listen?: string): Promise<string> {
         return (await this.call<{url: string}>("cdp", {listen})).url;

@@ -6,7 +6,7 @@ export type PageFailure =
     | "stale" | "no_match" | "ambiguous" | "hidden" | "obscured" | "disabled" | "wrong_element"
     | "wrong_origin" | "bad_value" | "no_effect" | "too_long" | "http_error" | "unreachable"
     | "blocked" | "blocked_write" | "timeout" | "crashed" | "would_repost" | "no_sandbox" | "failed"
-    | "unavailable" | "over_budget";
+    | "unavailable" | "over_budget" | "declined" | "left";
 
 export type AnswerFailure =
     | "unknown" | "invalid" | "unavailable" | "over_budget" | "too_long" | "stale" | "no_match"

@@ -13,8 +13,8 @@
 
 /* Fills in `browser`, whose options are set, and puts the listener at PAGE_LISTENER_FD. Needs the
  * right to trace `old`, which runs on after a failure. It returns in a background process, with a
- * descriptor for takeover_finish(). When either that process or `old` ends, so does the other. */
-int takeover_begin(struct browser *browser, pid_t old, struct error *err);
+ * descriptor for upgrade_finish(). When either that process or `old` ends, so does the other. */
+int upgrade_begin(struct browser *browser, pid_t old, struct error *err);
 
 /* Gives the tabs and workers today's scripts, and has the process that began it exit with 0. */
-void takeover_finish(struct browser *browser, int ready);
+void upgrade_finish(struct browser *browser, int ready);

@@ -1,4 +1,4 @@
-#include "host/supervisor/cdp/listener.h"
+#include "host/supervisor/web/address.h"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>

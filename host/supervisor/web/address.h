@@ -1,4 +1,4 @@
-/* The TCP socket that DevTools clients connect to. */
+/* A TCP address as a user writes it, and a socket that listens there. */
 #pragma once
 
 #include <netinet/in.h>

@@ -1,4 +1,4 @@
-#include "guest/page/takeover.h"
+#include "guest/page/upgrade.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -251,7 +251,7 @@ static int go_to_background(pid_t old, int process, int *ready, struct error *er
     return 0;
 }
 
-int takeover_begin(struct browser *browser, pid_t old, struct error *err)
+int upgrade_begin(struct browser *browser, pid_t old, struct error *err)
 {
     /* Nothing else may be opened at the listener's number. */
     dup2(STDIN_FILENO, PAGE_LISTENER_FD);
@@ -265,7 +265,7 @@ int takeover_begin(struct browser *browser, pid_t old, struct error *err)
     return -1;
 }
 
-void takeover_finish(struct browser *browser, int ready)
+void upgrade_finish(struct browser *browser, int ready)
 {
     /* On such a kernel, the old carrel-page started Chromium with --no-sandbox. */
     if (browser->pid && !browser_has_sandbox())

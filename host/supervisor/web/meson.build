@@ -1,0 +1,4 @@
+supervisor_sources += files(
+  'address.c',
+  'port.c',
+)
