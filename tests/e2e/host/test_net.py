@@ -136,11 +136,11 @@ def test_a_flood_of_denials_is_counted(net):
 
 
 def test_connections_past_the_limit_are_reset_until_there_is_room(net):
-    for source_port in range(2048):
+    for source_port in range(limit("STACK_MAX_CONNECTIONS")):
         net.frames.send(tcp_frame(VIRTUAL, 80, 1000 + source_port, SYN))
     net.frames.send(tcp_frame(VIRTUAL, 80, 9000, SYN))
     assert net.report().kind == "limit"
-    for source_port in range(2048):
+    for source_port in range(limit("STACK_MAX_CONNECTIONS")):
         net.frames.send(tcp_frame(VIRTUAL, 80, 1000 + source_port, RST, seq=1))
     for source_port in range(10000, 60000):
         net.frames.send(tcp_frame(VIRTUAL, 80, source_port, SYN))

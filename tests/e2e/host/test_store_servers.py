@@ -72,7 +72,7 @@ class Rotation:
             return refusal(400, "ExpiredToken", Message="The provided token has expired.")
 
 
-def test_twenty_sessions_suspend_at_once_through_a_bad_day_and_all_resume_elsewhere(fleet):
+def test_twenty_sessions_suspend_at_once_despite_store_errors_and_all_resume_elsewhere(fleet):
     keys, chance, faults, written = Rotation(fleet), random.Random(1), Counter(), {}
     sources = [{"file": str(keys.path)}, {"command": ["cat", str(keys.path)]}]
     specs = {f"s{n}": {"store": fleet.store | {"keys": sources[n % 2]}, "name": f"s{n}",
@@ -136,8 +136,10 @@ def test_a_conditional_write_is_repeated_only_after_reading_the_head_again(fleet
     session = fleet.start(fleet.a)
     on_head = [method for method, path, _ in fleet.relay.requests if path.endswith("/head")]
     acted = callable(fault) or fault == "lose answer"
-    assert [method for method, _ in itertools.groupby(on_head)] in (
-        [["GET", "PUT", "GET"]] if acted else [["GET", "PUT", "GET", "PUT"], ["GET", "PUT"]])
+    order = ["GET", "PUT", "GET"] if acted else ["GET", "PUT", "GET", "PUT"]
+    # libcurl may itself repeat a request whose connection was cut.
+    assert ([method for method, _ in itertools.groupby(on_head)] == order
+            or fault == "down" and on_head[-2:] == ["PUT", "PUT"]), on_head
     fleet.relay.spoil_once(fault, "PUT", "/head")
     session.stop()
     fleet.start(fleet.b)
