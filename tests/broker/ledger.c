@@ -6,27 +6,13 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "base/directory.h"
 #include "base/file.h"
 #include "host/broker/ledger.h"
+#include "tests/base/scratch.h"
 
 static const struct ledger ledger = {.path = "ledgers/tree", .grant = 100};
 
-static void enter_scratch(void)
-{
-    char path[] = "/tmp/carrel-ledger-XXXXXX";
-    cr_assert(mkdtemp(path) && chdir(path) == 0);
-}
-
-static void remove_scratch(void)
-{
-    struct error err;
-    AUTO_FREE char *path = getcwd(NULL, 0);
-    if (path && strncmp(path, "/tmp/carrel-ledger-", strlen("/tmp/carrel-ledger-")) == 0)
-        tree_remove(AT_FDCWD, path, &err);
-}
-
-TestSuite(ledger, .init = enter_scratch, .fini = remove_scratch);
+TestSuite(ledger, .init = scratch_enter, .fini = scratch_leave);
 
 static bool pay(const struct ledger *from, uint64_t cost)
 {

@@ -3,21 +3,10 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/alloc.h"
 #include "base/date.h"
 #include "host/broker/answer.h"
 #include "host/spec/spec_qmodel.h"
-
-/* JSON written with ' for ". */
-static json_t *parsed(const char *text)
-{
-    AUTO_FREE char *copy = alloc_text(text);
-    for (char *quote = copy; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    json_t *value = json_loads(copy, JSON_DECODE_ANY, NULL);
-    cr_assert_not_null(value, "%s", text);
-    return value;
-}
+#include "tests/spec/quoted.h"
 
 Test(schema, a_bad_one_is_refused_with_its_cause)
 {
@@ -46,7 +35,7 @@ Test(schema, a_bad_one_is_refused_with_its_cause)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error err;
         struct schema schema;
-        AUTO_JSON json_t *source = parsed(cases[i][0]);
+        AUTO_JSON json_t *source = parse_quoted(cases[i][0]);
         cr_assert_eq(schema_parse(&schema, source, &err), -1, "%s", cases[i][0]);
         cr_expect(strstr(err.text, cases[i][1]), "%s: %s", cases[i][0], err.text);
     }
@@ -55,7 +44,7 @@ Test(schema, a_bad_one_is_refused_with_its_cause)
 Test(schema, an_enum_has_at_most_256_options)
 {
     struct error err;
-    AUTO_JSON json_t *source = parsed("{'type':'enum','options':[]}");
+    AUTO_JSON json_t *source = parse_quoted("{'type':'enum','options':[]}");
     for (int count = 1; count <= 257; count++) {
         AUTO_SCHEMA struct schema schema;
         json_array_append_new(json_object_get(source, "options"), json_sprintf("%d", count));
@@ -80,7 +69,7 @@ Test(schema, a_question_costs_log2_of_its_values_and_seven_failures)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error err;
         AUTO_SCHEMA struct schema schema;
-        AUTO_JSON json_t *source = parsed(cases[i].schema);
+        AUTO_JSON json_t *source = parse_quoted(cases[i].schema);
         cr_assert_eq(schema_parse(&schema, source, &err), 0);
         cr_expect_float_eq(answer_cost_bits(&schema), log2(cases[i].values + 7), 1e-9);
         cr_expect_null(schema_value(&schema, schema_size(&schema)));
@@ -129,7 +118,7 @@ Test(spec_qmodel, a_bad_one_is_refused_with_its_cause)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error err;
-        AUTO_JSON json_t *spec = json_pack("{so}", "qmodel", parsed(cases[i][0]));
+        AUTO_JSON json_t *spec = json_pack("{so}", "qmodel", parse_quoted(cases[i][0]));
         cr_assert_eq(spec_check_qmodel(spec, "/specs", &err), -1, "%s", cases[i][0]);
         cr_expect(strstr(err.text, cases[i][1]), "%s: %s", cases[i][0], err.text);
     }
@@ -138,8 +127,8 @@ Test(spec_qmodel, a_bad_one_is_refused_with_its_cause)
 Test(spec_qmodel, paths_start_from_the_spec)
 {
     struct error err;
-    AUTO_JSON json_t *spec =
-        parsed("{'qmodel':{'kind':'anthropic','model':'m','key_file':'key','ca_file':'/ca'}}");
+    AUTO_JSON json_t *spec = parse_quoted(
+        "{'qmodel':{'kind':'anthropic','model':'m','key_file':'key','ca_file':'/ca'}}");
     cr_assert_eq(spec_check_qmodel(spec, "/specs", &err), 0);
     cr_assert_str_eq(json_text_at(json_object_get(spec, "qmodel"), "key_file", ""), "/specs/key");
     cr_assert_str_eq(json_text_at(json_object_get(spec, "qmodel"), "ca_file", ""), "/ca");

@@ -1,5 +1,6 @@
 #include "host/gateway/secrets/cookie_jar.h"
 
+#include "tests/base/wrap.h"
 #include "tests/gateway/support.h"
 
 #define SPEC "{'hold_cookies': [{'host': '*.test', 'name': 'sid'}]}"
@@ -130,13 +131,11 @@ Test(cookie_jar, an_answer_is_searched_for_the_latest_values_and_for_those_just_
 
 static unsigned secrets_added;
 
-__typeof__(scrubber_add) real_scrubber_add __asm__("__real_scrubber_add");
-__typeof__(scrubber_add) counted_scrubber_add __asm__("__wrap_scrubber_add");
-
-void counted_scrubber_add(struct scrubber *scrubber, const char *secret, const char *placeholder)
+WRAPS(scrubber_add);
+void WRAP(scrubber_add)(struct scrubber *scrubber, const char *secret, const char *placeholder)
 {
     secrets_added++;
-    real_scrubber_add(scrubber, secret, placeholder);
+    REAL(scrubber_add)(scrubber, secret, placeholder);
 }
 
 Test(cookie_jar, a_value_that_was_just_sent_is_searched_for_once)

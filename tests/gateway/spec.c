@@ -14,7 +14,7 @@ Test(spec, is_normalised_once_and_for_all)
         " 'credentials': [{'name': 'A', 'host': 'A.test', 'command': ['./mint'], 'aws': true,"
         "                  'hold_cookies': ['sid']}],"
         " 'upstream_proxy': 'HTTP://proxy:3128/'}");
-    AUTO_JSON json_t *expected = quoted_json(
+    AUTO_JSON json_t *expected = parse_quoted(
         "{'egress': [{'host': 'a.test', 'port': 81, 'methods': ['GET'], 'paths': ['/b'],"
         "             'ca_file': '/specs/ca.pem'}],"
         " 'credentials': [{'name': 'A', 'host': 'a.test', 'command': ['/specs/./mint'], 'aws': "
@@ -68,7 +68,7 @@ Test(spec, each_fault_is_named)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error err = {0};
-        AUTO_JSON json_t *spec = quoted_json(cases[i][0]);
+        AUTO_JSON json_t *spec = parse_quoted(cases[i][0]);
         cr_expect_eq(spec_check_egress(spec, "/", &err), -1, "%s", cases[i][0]);
         cr_expect_not_null(strstr(err.text, cases[i][1]), "%s: %s", cases[i][0], err.text);
     }
@@ -79,7 +79,7 @@ Test(credentials, guest_gets_placeholders)
     AUTO_CHECKED struct egress *spec =
         checked_egress(FOR_HOST("'env': 'E', 'aws': {'region': 'r'}"));
     AUTO_JSON json_t *variables = credentials_environment(spec);
-    AUTO_JSON json_t *expected = quoted_json(
+    AUTO_JSON json_t *expected = parse_quoted(
         "{'A': 'carrel-A-placeholder', 'AWS_ACCESS_KEY_ID': 'carrel-A-placeholder', 'AWS_REGION': "
         "'r', 'AWS_SECRET_ACCESS_KEY': 'carrel-A-placeholder', 'AWS_DEFAULT_REGION': 'r'}");
     cr_expect(json_equal(variables, expected));

@@ -6,23 +6,12 @@
 #include "base/alloc.h"
 #include "host/gateway/secrets/encoding.h"
 #include "host/spec/egress/egress.h"
-
-/* JSON that is written with ' for ". */
-static inline json_t *quoted_json(const char *text)
-{
-    struct error err;
-    AUTO_FREE char *copy = alloc_text(text);
-    for (char *at = copy; (at = strchr(at, '\''));)
-        *at = '"';
-    json_t *value = json_parse(copy, strlen(copy), &err);
-    cr_assert_not_null(value, "%s: %s", text, err.text);
-    return value;
-}
+#include "tests/spec/quoted.h"
 
 static inline json_t *checked_spec(const char *text)
 {
     struct error err;
-    json_t *spec = quoted_json(text);
+    json_t *spec = parse_quoted(text);
     cr_assert_eq(spec_check_egress(spec, "/specs", &err), 0, "%s", err.text);
     return spec;
 }

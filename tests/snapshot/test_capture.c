@@ -221,13 +221,6 @@ Test(capture, damage_in_a_template_is_not_passed_on_under_a_new_checksum)
     REFUSED(snapshot_capture(empty_file(), &source, &err), "the template: its page 1 was altered");
 }
 
-static blkcnt_t blocks_of(int fd)
-{
-    struct stat status;
-    cr_assert_eq(fstat(fd, &status), 0);
-    return status.st_blocks;
-}
-
 /* The files here are on tmpfs. The larger size has more runs of pages than can be mapped. */
 Test(capture, a_template_on_tmpfs_does_not_grow_when_its_holes_are_used)
 {
@@ -237,7 +230,7 @@ Test(capture, a_template_on_tmpfs_does_not_grow_when_its_holes_are_used)
         for (uint64_t page = 1; page < pages; page += page % 64 == 1 ? 1 : 3)
             memory[page * PAGE + page % PAGE] = 1;
         struct snapshot template = capture(SNAPSHOT_TEMPLATE, memory, size, NULL);
-        blkcnt_t before = blocks_of(template.fd);
+        uint64_t before = bytes_on_disk(template.fd);
 
         uint8_t *mapped = restore(&template, NULL);
         cr_assert_eq(memcmp(mapped, memory, size), 0);
@@ -246,6 +239,6 @@ Test(capture, a_template_on_tmpfs_does_not_grow_when_its_holes_are_used)
         struct snapshot diff = capture(SNAPSHOT_DIFF, mapped, size, &template);
         cr_assert_eq(diff.header.index_count, 2);
         cr_assert_eq(memcmp(restore(&diff, &template), mapped, size), 0);
-        cr_assert_eq(blocks_of(template.fd), before);
+        cr_assert_eq(bytes_on_disk(template.fd), before);
     }
 }

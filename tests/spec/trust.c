@@ -2,26 +2,15 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/directory.h"
 #include "base/file.h"
 #include "host/spec/spec_trust.h"
-
-/* JSON with ' for ". */
-static json_t *parse(const char *text)
-{
-    AUTO_FREE char *copy = alloc_text(text);
-    for (char *at = strchr(copy, '\''); at; at = strchr(at, '\''))
-        *at = '"';
-    json_t *value = json_loads(copy, 0, NULL);
-    cr_assert_not_null(value, "%s", text);
-    return value;
-}
+#include "tests/spec/quoted.h"
 
 static void expect_normal_form(const char *directory, const char *given, const char *normal)
 {
-    AUTO_JSON json_t *spec = parse(given);
-    AUTO_JSON json_t *expected = parse(normal);
+    AUTO_JSON json_t *spec = parse_quoted(given);
+    AUTO_JSON json_t *expected = parse_quoted(normal);
     struct error err;
     for (int pass = 0; pass < 2; pass++) {
         cr_assert_eq(spec_check_trust(spec, directory, &err), 0, "%s", err.text);
@@ -82,7 +71,7 @@ Test(spec_trust, each_fault_is_named)
         {"{'uploads':['a/x','b/x']}", "two files"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        AUTO_JSON json_t *spec = parse(cases[i][0]);
+        AUTO_JSON json_t *spec = parse_quoted(cases[i][0]);
         struct error err;
         cr_assert_neq(spec_check_trust(spec, "/nowhere", &err), 0, "%s", cases[i][0]);
         cr_expect_not_null(strstr(err.text, cases[i][1]), "%s", err.text);

@@ -1,4 +1,4 @@
-"""What the real applications share: a marker in all their content, and a front that logs."""
+"""What the real applications share: a marker in all their content, and a logging proxy."""
 
 import http.client
 import io
@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -17,7 +16,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from .waiting import wait_until
-from .web import Handler, WebServer, free_port
+from .web import Handler, WebServer, free_port, is_listening
 
 PICTURE_COLOUR = (255, 0, 255)  # of strangers' pictures, and of nothing that the sites draw
 HOP_HEADERS = {"connection", "content-length", "transfer-encoding"}
@@ -94,8 +93,7 @@ class Application:
     def serve(self, *command):
         def listens():
             assert server.poll() is None, log.read_text()[-2000:]
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self.own_port)) == 0
+            return is_listening(self.own_port)
 
         log = self.folder / "server.log"
         with log.open("w") as output:

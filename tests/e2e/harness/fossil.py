@@ -1,13 +1,12 @@
 """Debian's fossil serving a ticket tracker: a real site that was not written for these tests."""
 
 import os
-import socket
 import subprocess
 import uuid
 from dataclasses import dataclass, field
 
 from .waiting import wait_until
-from .web import egress_entry, free_port
+from .web import egress_entry, free_port, is_listening
 
 
 @dataclass
@@ -71,8 +70,7 @@ class Fossil:
 
     def _listens(self):
         assert self.process.poll() is None, "fossil exited"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
     def __enter__(self):
         return self

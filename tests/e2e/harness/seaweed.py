@@ -1,12 +1,11 @@
 """SeaweedFS, an S3 server that was not written for these tests, as a guest's destination."""
 
 import json
-import socket
 
 from support import seaweed
 
 from .waiting import wait_until
-from .web import egress_entry
+from .web import egress_entry, is_listening
 
 
 class Seaweed(seaweed.Seaweed):
@@ -28,5 +27,4 @@ class Seaweed(seaweed.Seaweed):
 
     def _listens(self):
         assert self.process.poll() is None, self.log.read_text()[-2000:]
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)

@@ -16,6 +16,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Authority:
     """A private CA. `certificate` is the file for a spec's ca_file."""
 

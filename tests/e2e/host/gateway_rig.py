@@ -15,13 +15,13 @@ from dataclasses import dataclass
 from email.message import Message
 
 from harness import BUILD, scaled, wait_until
+from harness.channel import HEADER
 from harness.clock import PROGRAMS
 from harness.web import egress_entry
 
 # enum gateway_message
 RESTORE, START, SECRET, ATTACH, PROMOTE, DETACH, RECORDED, NOT_RECORDED = range(1, 9)
 READY, FAILED, STATE, EVENT, ACTIVITY, PROMOTED = range(100, 106)
-HEADER = struct.Struct("<IHHI")
 KEY = bytes(range(32))
 PROGRAM = os.environ.get("CARREL_TEST_GATEWAY", BUILD / "carrel-gateway")
 

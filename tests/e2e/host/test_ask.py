@@ -10,11 +10,10 @@ import subprocess
 import threading
 import urllib.request
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from harness import BUILD, Response, RpcError, free_port, scaled, wait_until
-from harness.helpers import freeze
+from harness.helpers import freeze, helpers
 from harness.scripted_page import ANSWERER_PORT, ScriptedPage, answerer
 from harness.standin import PAGE_PORT, StandIn
 from harness.tiny_model import write_tiny_model
@@ -49,15 +48,8 @@ def spent(session):
     return session.command("budget", "--json").json()["spent"]
 
 
-def helpers(carrel):
-    children = [pid for parent in carrel.processes()
-                for pid in Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
-    found = []
-    for pid in children:
-        with suppress(OSError):
-            if Path(f"/proc/{pid}/comm").read_text() == "carrel-qmodel\n":
-                found.append(int(pid))
-    return found
+def answerers(carrel):
+    return helpers(carrel, "carrel-qmodel")
 
 
 def endpoint(port, **more):
@@ -117,7 +109,7 @@ def test_a_bad_question_reads_nothing_and_costs_nothing(carrel, page):
                 agent.call("ask", **params)
     refusal = session.command("ask", "--type", "bool", "--region", 7, "Is it good?", status=2)
     assert "quoted phrase" in refusal.error
-    assert not page.requests and spent(session) == 0 and not helpers(carrel)
+    assert not page.requests and spent(session) == 0 and not answerers(carrel)
 
 
 def test_the_budget_is_paid_before_the_page_is_read(carrel, page):
@@ -159,14 +151,14 @@ def test_the_audit_log_has_questions_answers_and_bits_but_no_text(carrel):
 
 def test_the_helper_starts_on_first_need_and_again_after_a_fault(carrel):
     session = carrel.boot(spec={"qmodel": {"timeout": "1s"}})
-    assert not helpers(carrel)
+    assert not answerers(carrel)
     price(session)
-    (first,) = helpers(carrel)
+    (first,) = answerers(carrel)
     os.kill(first, signal.SIGKILL)
-    wait_until(lambda: not helpers(carrel), "the helper has been reaped")
+    wait_until(lambda: not answerers(carrel), "the helper has been reaped")
     assert price(session)["status"] == "ok"
 
-    (second,) = helpers(carrel)
+    (second,) = answerers(carrel)
     freeze(second)
     assert price(session) == {"status": "unavailable"}
     assert price(session)["status"] == "ok"
@@ -176,7 +168,7 @@ def test_the_helper_starts_on_first_need_and_again_after_a_fault(carrel):
 def test_a_helper_killed_among_questions_costs_only_those_under_way(carrel, serve):
     def model(request):
         if len(server.requests) in fatal:
-            os.kill(*helpers(carrel), signal.SIGKILL)
+            os.kill(*answerers(carrel), signal.SIGKILL)
         text = json.loads(request.body)["messages"][-1]["content"]
         return completion(re.search(r"\$([\d.]+)", text)[1])
 
@@ -193,7 +185,7 @@ def test_a_helper_killed_among_questions_costs_only_those_under_way(carrel, serv
 def test_an_idle_session_has_no_helper_and_wakes_for_a_question(carrel):
     session = carrel.boot(spec={"idle_after": "200ms"})
     price(session)
-    wait_until(lambda: session.inspect()["state"] == "idle" and not helpers(carrel), "it is idle")
+    wait_until(lambda: session.inspect()["state"] == "idle" and not answerers(carrel), "it is idle")
     assert price(session)["status"] == "ok"
 
 

@@ -1,21 +1,16 @@
 """carrel image import, from Docker's own registry on loopback, which asks for a login."""
 
 import json
-import socket
 import subprocess
 
 import pytest
 from erofs_reader import Image
-from harness import BUILD, wait_until
+from harness import BUILD, free_port, wait_until
 from harness.archives import AMD64, Layout, entry, tar
+from harness.web import is_listening
 
 LOGIN = "reader:sesame"
 HTPASSWD = "reader:$2b$04$4jhW36tHAI8Cu7jvgy6PTul5AMHPCLQT4x6M/NfTejuxxhYtd7fe2"
-
-
-def accepts(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +21,7 @@ def store(tmp_path_factory):
 @pytest.fixture(scope="module")
 def registry(store):
     """Its address."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     (store / "users").write_text(f"{HTPASSWD}\n")
     (store / "settings").write_text(json.dumps({
         "version": "0.1", "log": {"level": "error", "accesslog": {"disabled": True}},
@@ -36,7 +30,7 @@ def registry(store):
         "auth": {"htpasswd": {"realm": "test", "path": str(store / "users")}}}))
     with subprocess.Popen([BUILD / "registry", "serve", store / "settings"]) as server:
         try:
-            wait_until(lambda: accepts(port), "the registry listens")
+            wait_until(lambda: is_listening(port), "the registry listens")
             yield f"127.0.0.1:{port}"
         finally:
             server.kill()

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from gateway_rig import Gateway
 from harness import Response
 from harness.scripted_page import ScriptedPage
 from harness.standin import PAGE_PORT, StandIn
@@ -146,10 +145,3 @@ def test_a_key_file_reads_the_same(serve, form):
             "key_file": "key"}})
         session.ask({"type": "bool"}, "Is it?", selector="p")
     assert model.requests[0].headers["Authorization"] == "Bearer sk-123"
-
-
-def test_a_ca_file_may_have_a_byte_order_mark(serve, authority, tmp_path):
-    site = serve({"/": "hello"}, authority=authority)
-    (tmp_path / "ca.pem").write_text(authority.certificate.read_text(), "utf-8-sig")
-    with Gateway(tmp_path, {"egress": [site.egress(ca_file=str(tmp_path / "ca.pem"))]}) as gateway:
-        assert gateway.guest.request(site.origin).body == b"hello"

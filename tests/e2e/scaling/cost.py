@@ -31,15 +31,6 @@ def of_command(carrel, *args):
     return Cost(1000 * (usage.ru_utime + usage.ru_stime), usage.ru_maxrss / 1024)
 
 
-def family(pid):
-    """The process and its descendants."""
-    found = [pid]
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
-            found += [one for child in children.read_text().split() for one in family(int(child))]
-    return found
-
-
 def so_far(pid):
     with suppress(OSError, TypeError):  # It has ended.
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())

@@ -4,10 +4,11 @@ stand-in, and is not counted."""
 from harness import WebServer
 from harness.helpers import helpers
 from harness.planner import Planner, resolver_rules
+from harness.processes import descendants
 from harness.scripted_page import ScriptedPage
 from harness.standin import PAGE_PORT, StandIn
 
-from .cost import family, of_processes
+from .cost import of_processes
 
 PRICE = {"schema": {"type": "float", "min": 0, "max": 999}, "question": "What is the price?"}
 STOCK = {"schema": {"type": "enum", "options": ["in stock", "sold out"]}, "question": "Stock?"}
@@ -38,7 +39,8 @@ def on_page(rows, work):
                            "untrusted": [{"selector": ".u", "label": "price"}]}]}
         with Planner(carrel.boot(spec=spec)) as planner:
             planner.do("open", url=f"{SITE}/")
-            return of_processes(lambda: host_side(carrel) + family(page.pid), lambda: work(planner))
+            return of_processes(lambda: [*host_side(carrel), page.pid, *descendants(page.pid)],
+                                lambda: work(planner))
 
 
 def whole_view(planner):

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
 #include "host/spec/vocabulary/vocabulary.h"
 #include "tests/fuzz/fuzz.h"
@@ -35,20 +34,14 @@ static void try_text(struct vocabulary *list, const char *place, const char *tex
     buffer_free(&again.text);
 }
 
-static char *take_text(struct input *input)
-{
-    struct input piece = take_piece(input);
-    return alloc_format("%.*s", (int)piece.length, piece.length ? (const char *)piece.data : "");
-}
-
 void fuzz_one(struct input input)
 {
     struct input file = take_piece(&input);
     struct vocabulary *given = read_bytes(file.data, file.length);
     struct vocabulary *own = read_bytes(fixed, strlen(fixed));
     while (input.length > 0) {
-        AUTO_FREE char *place = take_text(&input);
-        AUTO_FREE char *text = take_text(&input);
+        AUTO_FREE char *place = input_text(take_piece(&input));
+        AUTO_FREE char *text = input_text(take_piece(&input));
         try_text(own, place, text, true);
         if (given)
             try_text(given, place, text, false);
