@@ -57,7 +57,7 @@ def make_tuned(output: Path) -> None:
         raise Failure("building the kernel needs more packages; as root: apt-get install "
                       + " ".join(missing))
     source = output.parent / "source"
-    with progress("building the guest kernel (5 to 10 minutes on two cores)",
+    with progress("building the guest kernel (about 12 minutes on two cores)",
                   COMPILED_FILES) as shown:
         debian.unpack(SOURCE_PACKAGE, source)
         run_recipe(source / f"usr/src/{SOURCE_PACKAGE}.tar.xz", output, shown)
