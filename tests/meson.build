@@ -23,7 +23,7 @@ subdir('fuzz')
 # These have a guest and a fake KVM that are x86-64's.
 if not is_arm64
   subdir('rogue')
-subdir('hosts')
+  subdir('hosts')
   subdir('threads')
 endif
 

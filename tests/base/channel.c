@@ -94,7 +94,7 @@ Test(channel, queued_messages_keep_their_order_and_descriptors)
     rig_close(&rig);
 }
 
-Test(channel, small_messages_that_share_a_parcel_keep_their_descriptors_apart)
+Test(channel, small_messages_that_are_sent_together_keep_their_descriptors_apart)
 {
     enum {
         COUNT = 20000,
@@ -120,7 +120,7 @@ Test(channel, small_messages_that_share_a_parcel_keep_their_descriptors_apart)
     rig_close(&rig);
 }
 
-Test(channel, last_words_arrive_before_the_close)
+Test(channel, messages_arrive_before_the_close)
 {
     struct rig rig;
     rig_open(&rig, 16);

@@ -197,7 +197,7 @@ Test(net, buffer_too_small_for_a_header_needs_a_reset)
     cr_assert(driver_needs_reset(&driver));
 }
 
-Test(net, dead_peer_is_a_cut_wire)
+Test(net, dead_peer_drops_new_frames_and_its_own_still_arrive)
 {
     AUTO_RIG struct rig *rig = rig_new();
     struct driver driver = driver_start(rig, "net", 0, DRIVER_ALL_FEATURES);

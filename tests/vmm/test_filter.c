@@ -98,7 +98,7 @@ Test(filter, a_vmm_cannot_open_connect_signal_or_trace)
     expect_all_fatal(false);
 }
 
-Test(filter, nor_can_its_fork)
+Test(filter, a_vmms_fork_cannot_open_connect_signal_or_trace)
 {
     expect_all_fatal(true);
 }

@@ -35,7 +35,7 @@ class Job:
     marker: str | None = None
 
 
-def printable(text: str) -> str:
+def escaped(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
@@ -85,13 +85,13 @@ def learn(job: Job, surveyor: Surveyor) -> int:
     for origin in sorted({page.origin for page in pages} - learner.marked_origins):
         why = ("the marker is on no page of" if job.marker
                else "with no --marker, nothing is known of")
-        say(f"{why} {printable(origin)}, so its phrases are only candidates. To approve one, "
+        say(f"{why} {escaped(origin)}, so its phrases are only candidates. To approve one, "
             'move its line to "phrases".')
     print(f"{job.out}: {count(len(found.phrases), 'phrase')}, {count(len(found.untrusted), 'rule')}"
           f" and {count(len(found.images), 'image')} from {count(visited, 'page')}"
           + (f"; {count(len(found.anywhere), 'phrase')} from catalogues" if catalogue else "")
           + (f"; {count(len(found.candidates), 'candidate')}" if found.candidates else ""))
-    print("hosts for egress:", *map(printable, sorted(found.hosts)))
+    print("hosts for egress:", *map(escaped, sorted(found.hosts)))
     return 0
 
 
@@ -101,7 +101,7 @@ def check_all(job: Job, surveyor: Surveyor) -> list[Checked]:
     def check_shown(page: Page) -> Checked:
         view = surveyor.view()
         if view[0]["status"] != "ok":
-            raise Failure(f"cannot check {printable(page.url)}: its view gave "
+            raise Failure(f"cannot check {escaped(page.url)}: its view gave "
                           f"'{view[0]['status']}'")
         return check_page(page, view, surveyor.marker)
 
@@ -131,11 +131,11 @@ def check(job: Job, surveyor: Surveyor) -> int:
     told = set()
     for page in pages:
         for found in dict.fromkeys(page.leaks):
-            print(printable(f"leak: {page.url}: {found.place}: {found.text[:200]}"))
+            print(escaped(f"leak: {page.url}: {found.place}: {found.text[:200]}"))
         for found in page.nameless:
             if found not in told:
                 told.add(found)
-                print(printable(f"nameless: {page.url}: {found.place}: {found.text}"))
+                print(escaped(f"nameless: {page.url}: {found.place}: {found.text}"))
     print(f"{summary}; the report is {job.out}")
     if not leaks and not any(page.has_marker for page in pages):
         raise Failure("the marker is on none of these pages, so no leak could have been found")

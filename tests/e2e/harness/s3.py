@@ -1,4 +1,4 @@
-"""What a test needs of a Seaweed beyond its being there."""
+"""SeaweedFS as an object store, with a bucket and a client."""
 
 import botocore.session
 from botocore.config import Config

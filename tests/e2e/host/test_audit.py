@@ -45,7 +45,7 @@ def test_the_chain_can_be_checked_from_the_manual_alone(carrel, ended):
     assert audit(carrel, "--verify").text == f"job: ok, 3 records, head {previous}"
 
 
-def test_a_tree_is_one_story_and_a_missing_log_shows(carrel, ended):
+def test_a_trees_logs_are_merged_and_a_missing_one_is_named(carrel, ended):
     story = [line.split() for line in audit(carrel, "--tree").text.splitlines()]
     assert [line[2] for line in story] == ["start", "fork"] * 2 + ["start"] + ["end"] * 3
     assert len(audit(carrel, "--tree", "--verify", "--json").json_lines()) == 3

@@ -37,7 +37,7 @@ def test_frames_from_before_the_wake_are_dropped_and_repeats_counted(carrel):
     assert records[-2]["counts"]["egress.denied"] >= 1
 
 
-def test_so_many_refusals_are_written_out_in_each_window(carrel):
+def test_a_limited_number_of_refusals_is_written_out_in_each_window(carrel):
     def look_up(names):
         goal = blocked(session) + len(names)
         (carrel.programs / "names").write_text(" ".join(names))

@@ -29,7 +29,7 @@ def gateway_to(start, clock):
     return lambda entry: start({"egress": [entry]}, clock=clock)
 
 
-def last_words(clock, name, stream, spent=0):
+def at_deadline(clock, name, stream, spent=0):
     """What the guest gets once the deadline has passed."""
     clock.wait_for_alarm(limit(name) - spent)
     clock.check_deadline(limit(name) - spent, lambda: select.select([stream], [], [], 0)[0])
@@ -45,7 +45,7 @@ def hello():
 
 
 def test_a_guest_that_sends_nothing(gateway_to, clock):
-    assert last_words(clock, "TIMEOUT_GREETING", gateway_to("raw.test").guest.connect(80)) == b""
+    assert at_deadline(clock, "TIMEOUT_GREETING", gateway_to("raw.test").guest.connect(80)) == b""
 
 
 def test_a_hello_that_trickles(gateway_to, clock):
@@ -53,7 +53,7 @@ def test_a_hello_that_trickles(gateway_to, clock):
     clock.wait_for_alarm(limit("TIMEOUT_GREETING"))
     clock.advance(5)
     stream.sendall(hello()[:-1])
-    assert last_words(clock, "TIMEOUT_GREETING", stream, spent=5).startswith(b"\x15")
+    assert at_deadline(clock, "TIMEOUT_GREETING", stream, spent=5).startswith(b"\x15")
 
 
 def test_a_guest_that_stops_in_the_handshake(gateway_to, clock):
@@ -61,7 +61,7 @@ def test_a_guest_that_stops_in_the_handshake(gateway_to, clock):
     stream = gateway.guest.connect(443)
     stream.sendall(hello())
     assert stream.recv(1 << 16).startswith(b"\x16")
-    last_words(clock, "TIMEOUT_GREETING", stream)
+    at_deadline(clock, "TIMEOUT_GREETING", stream)
     gateway.sync()
     assert "took too long" in gateway.events[-1]["detail"]
 
@@ -73,7 +73,7 @@ def test_a_head_that_trickles(gateway_to, clock, raw):
     clock.wait_for_alarm(limit("TIMEOUT_REQUEST"))
     clock.advance(5)
     stream.sendall(GET[:-1])
-    assert last_words(clock, "TIMEOUT_REQUEST", stream, spent=5) == b""
+    assert at_deadline(clock, "TIMEOUT_REQUEST", stream, spent=5) == b""
 
 
 @pytest.mark.parametrize("name", ["TIMEOUT_SILENCE", "TIMEOUT_HALF_CLOSED"])
@@ -84,7 +84,7 @@ def test_a_server_that_falls_silent(gateway_to, clock, raw, name):
     stream.sendall(GET)
     if name == "TIMEOUT_HALF_CLOSED":
         stream.shutdown(socket.SHUT_WR)
-    assert not last_words(clock, name, stream).startswith(b"HTTP/1.1 2")
+    assert not at_deadline(clock, name, stream).startswith(b"HTTP/1.1 2")
     assert left.get(timeout=scaled(10)) == b""
 
 

@@ -49,7 +49,7 @@ def test_a_command_that_runs_too_long_is_ended():
     assert b"timed out after 1 s" in done.stderr
 
 
-def test_an_emulator_is_sent_the_harmless_signal():
+def test_the_watchdog_sends_signal_0_to_wake_a_halted_emulator():
     connection = Connection()
     connection.started.set()
     port = connection.far_ends[-1]

@@ -220,7 +220,7 @@ def test_a_pasted_selector_is_refused_in_a_spec_and_in_its_file(host):
         assert cause in host("spec", "check", spec, status=2).error
 
 
-def test_a_session_that_was_kept_with_one_resumes_masked_whole(host, routes):
+def test_a_session_suspended_with_a_pasted_selector_resumes_with_the_page_masked(host, routes):
     routes["/"] = "<p class=review>theirs"
     session = host.boot(spec={"trust": [{"origin": SITE, "untrusted": [".review"]}]})
     session.page("open", SITE)

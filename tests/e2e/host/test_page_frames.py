@@ -171,7 +171,7 @@ def test_a_screenshot_has_the_frame_as_it_is_when_covered(visit, more):
         wait_until(lambda: planner.find_all(role="heading")[0]["text"] != count, "it counts on")
 
 
-def test_so_it_has_a_restless_frame_that_shares_the_pages_process(visit, routes):
+def test_a_screenshot_covers_a_restless_frame_that_shares_the_pages_process(visit, routes):
     routes["/last"] = f"<!doctype html>{GREEN}{THEIRS}<h2 id=count>0</h2>{FIGHTS}"
     planner = visit(f"<iframe src={SITE}/last></iframe>")
     assert colours(planner.screenshot()) & {(0, 255, 0), (255, 0, 255)} == {(0, 255, 0)}

@@ -54,7 +54,7 @@ def test_math_random_is_replaced_before_any_script_runs(session, site):
     assert_replaced_everywhere(site)
 
 
-def test_so_it_is_in_a_clients_context_and_in_a_popup(session, site):
+def test_math_random_is_replaced_in_a_clients_context_and_in_a_popup(session, site):
     with DevTools(session.command("cdp").text) as client:
         context = client.call("Target.createBrowserContext")["browserContextId"]
         target = client.call("Target.createTarget", url=site.url, browserContextId=context)

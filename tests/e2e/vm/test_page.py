@@ -25,7 +25,7 @@ BUSY = ("<!doctype html><meta charset=utf-8><body style='margin: 0; font-size: 3
           "setInterval(() => fetch('/ping', {method: 'POST'}), 1000)</script>")
 FRAMED = """<button onclick='textContent++'>0</button><p data-untrusted style='background: #f0f'>a
 </p><button onclick="setTimeout(() => fetch('//site.test/', {method: 'POST'}))">Save</button>"""
-BROWSER_STAGE = 2  # docs/snapshots.md
+BROWSER_STAGE = 2  # docs/machine.md
 ELSEWHERE = "<button onclick=\"fetch('/', {method: 'PUT'})\">Elsewhere</button>"
 
 

@@ -46,8 +46,8 @@ ENDS = {
 }
 
 
-class Street:
-    """A tree of rogues, reached through its first session's socket, and the neighbours."""
+class Tree:
+    """A tree of rogues, reached through its first session's socket, and one session outside it."""
 
     def __init__(self, carrel, template, control, first):
         self.carrel, self.control, self.first = carrel, control, first
@@ -80,55 +80,55 @@ class Street:
 
 
 @pytest.fixture(scope="module")
-def street(shared_carrel, base_template):
+def tree(shared_carrel, base_template):
     first = shared_carrel.start(*ROGUE, spec={"vsock": {5000: "nobody-listens"},
                                               "writable_forks": True,
                                               "limits": {"audit_log": AUDIT_LIMIT}})
     with first.control() as control:
-        yield Street(shared_carrel, base_template, control, first)
+        yield Tree(shared_carrel, base_template, control, first)
 
 
 @pytest.fixture
-def rogue(street):
-    rogue = street.fork()
+def rogue(tree):
+    rogue = tree.fork()
     yield rogue
-    street.call(rogue, "stop")
-    street.check_relatives()
+    tree.call(rogue, "stop")
+    tree.check_relatives()
 
 
 @pytest.mark.parametrize("trick", TRICKS)
-def test_a_malformed_ring_stops_one_device_until_it_is_reset(street, rogue, trick):
+def test_a_malformed_ring_stops_one_device_until_it_is_reset(tree, rogue, trick):
     def notes():
-        return street.control.call("logs")["carrel"]
+        return tree.control.call("logs")["carrel"]
 
     before = len(notes())
     for device in DEVICES:
-        assert street.do(rogue, "break", device, trick) == "refused until reset"
-    assert street.do(rogue, "health") == "well"
+        assert tree.do(rogue, "break", device, trick) == "refused until reset"
+    assert tree.do(rogue, "health") == "well"
     assert notes()[before:].splitlines() == [
         f"carrel-vmm: the guest broke its {device} device: {TRICKS[trick]}" for device in DEVICES]
 
 
-def test_the_request_that_the_tricks_spoil_is_sound(street, rogue):
+def test_the_request_that_the_tricks_spoil_is_sound(tree, rogue):
     for device in reversed(DEVICES):  # The disk's zeros would cover the random marks.
-        assert street.do(rogue, "break", device, "none") == "served"
-    assert street.do(rogue, "health") == "well, with marks"
+        assert tree.do(rogue, "break", device, "none") == "served"
+    assert tree.do(rogue, "health") == "well, with marks"
 
 
 @pytest.mark.parametrize("device", ["rng", "blk"])
-def test_a_ring_that_changes_while_it_is_read_is_served_or_refused(street, rogue, device):
-    assert street.do(rogue, "race", device) == "served some and refused some"
-    assert street.do(rogue, "health").startswith("well")
+def test_a_ring_that_changes_while_it_is_read_is_served_or_refused(tree, rogue, device):
+    assert tree.do(rogue, "race", device) == "served some and refused some"
+    assert tree.do(rogue, "health").startswith("well")
 
 
-def test_a_device_lets_go_of_its_buffers_when_reset_in_mid_request(street, rogue):
-    assert street.do(rogue, "reset") == "untouched after each reset"
+def test_a_device_lets_go_of_its_buffers_when_reset_in_mid_request(tree, rogue):
+    assert tree.do(rogue, "reset") == "untouched after each reset"
 
 
-def test_registers_poked_at_random_leave_a_machine_that_forks(street, rogue):
-    street.do(rogue, "poke")
+def test_registers_poked_at_random_leave_a_machine_that_forks(tree, rogue):
+    tree.do(rogue, "poke")
     (fork,) = rogue.fork()
-    assert [street.do(each, "health") for each in (rogue, fork)] == ["well"] * 2
+    assert [tree.do(each, "health") for each in (rogue, fork)] == ["well"] * 2
     fork.stop()
 
 
@@ -137,54 +137,54 @@ def holdings(pid):
 
 
 @pytest.mark.parametrize("kind", FLOODS)
-def test_a_flood_takes_bounded_memory_and_disk_and_holds_nobody_up(street, rogue, kind):
-    pids = [street.supervisor, vmm_of(rogue)]
+def test_a_flood_takes_bounded_memory_and_disk_and_holds_nobody_up(tree, rogue, kind):
+    pids = [tree.supervisor, vmm_of(rogue)]
     before = [holdings(pid) for pid in pids]
-    street.wait_for_flood(rogue, kind, FLOODS[kind])
-    street.check_neighbours()
-    assert street.call(rogue, "pause")["state"] == "paused"
+    tree.wait_for_flood(rogue, kind, FLOODS[kind])
+    tree.check_neighbours()
+    assert tree.call(rogue, "pause")["state"] == "paused"
     for pid, (memory, descriptors) in zip(pids, before):
         assert holdings(pid)[0] - memory < GROWTH_KIB and holdings(pid)[1] - descriptors < 8
-    logs = street.call(rogue, "logs")
+    logs = tree.call(rogue, "logs")
     assert len(logs["guest"]) == (LOG_LIMIT if kind == "output" else 0)
     assert len(logs["carrel"]) <= LOG_LIMIT
-    audit = street.carrel.home / f"tenants/default/audit/{rogue}.jsonl"
+    audit = tree.carrel.home / f"tenants/default/audit/{rogue}.jsonl"
     # Only this test's own commands may be recorded past the limit.
     assert sum(len(line) for line in audit.read_text().splitlines()
                if '"event":"exec"' not in line) < AUDIT_LIMIT + 8192
     assert ('"denials.counted"' in audit.read_text()) == (kind not in ("kicks", "output"))
 
 
-def test_a_command_that_will_not_die_is_not_listened_to_once_its_caller_has_gone(street, rogue):
+def test_a_command_that_will_not_die_is_not_listened_to_once_its_caller_has_gone(tree, rogue):
     with rogue.control() as caller:
         caller.send("exec", argv=["linger"])
         caller.call("exec", argv=["steps"])
-    before = kib(street.supervisor, "RssAnon")
-    street.wait_for_flood(rogue, "output", FLOODS["output"])
-    assert kib(street.supervisor, "RssAnon") - before < GROWTH_KIB
+    before = kib(tree.supervisor, "RssAnon")
+    tree.wait_for_flood(rogue, "output", FLOODS["output"])
+    assert kib(tree.supervisor, "RssAnon") - before < GROWTH_KIB
 
 
-def test_a_flood_on_the_console_pushes_out_older_text_and_stays_text(street, rogue):
-    street.wait_for_flood(rogue, "output", 5)
-    street.wait_for_flood(rogue, "console", 5000)
-    street.check_neighbours()
-    street.call(rogue, "pause")
-    log = street.call(rogue, "logs")["guest"]
+def test_a_flood_on_the_console_pushes_out_older_text_and_stays_text(tree, rogue):
+    tree.wait_for_flood(rogue, "output", 5)
+    tree.wait_for_flood(rogue, "console", 5000)
+    tree.check_neighbours()
+    tree.call(rogue, "pause")
+    log = tree.call(rogue, "logs")["guest"]
     assert len(log) == LOG_LIMIT and log.endswith("\x1b" * 4000)
     assert b"\x1b" not in rogue.command("logs").stdout
 
 
-def test_a_guest_that_cannot_go_on_ends_its_session_alone_with_the_cause(street):
-    before = states(street.carrel), children_of(street.supervisor)
-    doomed = {words: street.fork() for words in ENDS}
+def test_a_guest_that_cannot_go_on_ends_its_session_alone_with_the_cause(tree):
+    before = states(tree.carrel), children_of(tree.supervisor)
+    doomed = {words: tree.fork() for words in ENDS}
     # Nobody reads these commands' output until they have ended.
-    commands = {words: street.carrel.spawn("exec", doomed[words], "--", *words) for words in ENDS}
+    commands = {words: tree.carrel.spawn("exec", doomed[words], "--", *words) for words in ENDS}
     for words, cause in ENDS.items():
         wait_until(lambda: commands[words].poll() is not None, f"{words} has ended")
         (line,) = commands[words].stderr.read().decode().splitlines()
         assert commands[words].returncode == 125 and cause in line, words
         last = doomed[words].command("audit", "--json").json_lines()[-1]
         assert last["reason"] == "failure" and cause in last["cause"]
-    wait_until(lambda: (states(street.carrel), children_of(street.supervisor)) == before,
+    wait_until(lambda: (states(tree.carrel), children_of(tree.supervisor)) == before,
                "the rogues and their processes have gone")
-    street.check_neighbours()
+    tree.check_neighbours()

@@ -32,5 +32,6 @@ static void step(struct machine *machine, struct input *input)
 
 void fuzz_one(struct input input)
 {
+    /* A machine starts one virtio device, and any will do. */
     machine_run(&(struct device_target){.name = "rng", .step = step}, input);
 }
