@@ -461,8 +461,8 @@ def watch():
 
 
 def privacy():
-    return [pieces("482913\u00e9", guess, "\1Code 482\u00a0913\nnext", "48", "29-13", "?a=%34829%313")
-            for guess in ("", "48 29 13")]
+    texts = ["\1Code 482\u00a0913\nnext", "48", "29-13", "?a=%34829%313"]
+    return [pieces("482913\u00e9", guess, *texts) for guess in ("", "48 29 13")]
 
 
 def audit():

@@ -125,6 +125,7 @@ struct privacy {
     json_t *texts;        /* the cores of what a person has typed, oldest first; or NULL */
     struct buffer typing; /* the text that they are in the middle of */
     bool has_typed;       /* ever */
+    bool has_focus;       /* a private field had it when the documents were last marked */
     bool announced;       /* since the documents were last marked */
 };
 

@@ -167,13 +167,14 @@ static bool *find_pieces(const struct browser *browser, const json_t *pieces)
 }
 
 /* What a field came to hold may differ from the keys that were pressed. */
-static enum page_status learn_values(struct browser *browser, struct place place)
+static enum page_status take_report(struct browser *browser, struct place place)
 {
-    AUTO_JSON json_t *ended = NULL;
-    enum page_status status = world_call(browser, place, "endPrivacy", NULL, &ended);
+    AUTO_JSON json_t *report = NULL;
+    enum page_status status = world_call(browser, place, "reportPrivacy", NULL, &report);
+    browser->privacy.has_focus |= json_true_at(report, "hasFocus");
     size_t index;
     const json_t *value;
-    json_array_foreach(json_object_get(ended, "values"), index, value)
+    json_array_foreach(json_object_get(report, "values"), index, value)
         remember(browser, json_is_string(value) ? json_string_value(value) : "");
     return status;
 }
@@ -211,8 +212,10 @@ static enum page_status in_each_document(struct browser *browser,
 enum page_status privacy_mark(struct browser *browser)
 {
     struct privacy *privacy = &browser->privacy;
-    enum page_status status =
-        privacy->announced ? in_each_document(browser, learn_values) : PAGE_OK;
+    privacy->has_focus = false;
+    if (!privacy->announced && !privacy->has_typed)
+        return PAGE_OK;
+    enum page_status status = in_each_document(browser, take_report);
     privacy->announced &= status != PAGE_OK;
     if (status || json_array_size(privacy->texts) == 0)
         return status;

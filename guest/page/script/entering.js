@@ -131,6 +131,7 @@ function enterIn(field, job) {
 function* enter(named, job) {
     const field = yield* reach(named, job);
     if (job.text === "" && job.at !== "all") return {};
+    if (job.at !== "all" && isPrivate(field)) throw new Refusal("disabled");
     yield* job.secret ? keepingSecret(field, job, enterIn(field, job)) : enterIn(field, job);
     return {settled: true};
 }

@@ -93,7 +93,7 @@ const CALLS = {
     uncover: () => (forgetPictures(), uncover()),
     survey,
     beginPrivacy,
-    endPrivacy,
+    reportPrivacy,
     listTexts,
     markPrivate,
 };

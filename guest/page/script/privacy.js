@@ -52,7 +52,10 @@ function settlePrivacy() {
     Object.assign(privacy, {before: null, edited: false});
 }
 
-const endPrivacy = () => ({values: privacy.values.splice(0)});
+const reportPrivacy = () => ({
+    values: privacy.values.splice(0),
+    hasFocus: liesInPrivate(focusedElement()),
+});
 
 // The planner's own text is left out, or a mask would confirm a guess.
 function listTexts() {

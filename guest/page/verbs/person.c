@@ -111,6 +111,18 @@ static enum page_status verb_input(struct page_request *request)
     return use_mouse(browser, "mousePressed", request->params);
 }
 
+/* A page that draws a field's text elsewhere would show what is left of it after an edit. */
+static bool edits_private_field(const struct page_request *request)
+{
+    static const char *const harmless[] = {"Enter", "Escape", "Tab", "Shift+Tab"};
+    const char *key = json_text_at(request->params, "key", NULL);
+    for (size_t i = 0; key && i < COUNT_OF(harmless); i++) {
+        if (strcasecmp(key, harmless[i]) == 0)
+            return false;
+    }
+    return key && request->browser->privacy.has_focus;
+}
+
 enum page_status person_prepare_verb(const struct page_request *request, const struct verb *verb)
 {
     static const char *const written[] = {"text", "url", "option"};
@@ -130,7 +142,9 @@ enum page_status person_prepare_verb(const struct page_request *request, const s
             privacy_note_guess(browser, text);
         privacy_end_text(browser);
     }
-    return status == PAGE_TIMEOUT ? status : PAGE_OK;
+    if (status == PAGE_TIMEOUT)
+        return status;
+    return reads_page && edits_private_field(request) ? PAGE_DISABLED : PAGE_OK;
 }
 
 const struct verb person_verbs[] = {

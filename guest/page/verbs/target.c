@@ -1,6 +1,7 @@
 #include "guest/page/verbs/target.h"
 
 #include "guest/page/model/notes.h"
+#include "guest/page/model/privacy.h"
 #include "guest/page/model/settle.h"
 #include "guest/page/verbs/regions.h"
 
@@ -22,7 +23,10 @@ enum page_status find_target(const struct page_request *request, struct target *
     AUTO_JSON json_t *identity = NULL;
     status = world_call(browser, target->place, "identify",
                         json_pack("{sI}", "handle", target->handle), &identity);
-    json_object_set(request->result, "target", json_object_get(identity, "target"));
+    json_t *described = json_object_get(identity, "target");
+    if (privacy_is_in(browser, json_text_at(described, "text", "")))
+        json_object_del(described, "text");
+    json_object_set(request->result, "target", described);
     /* The script of an older carrel-page has no such call. */
     return status == PAGE_FAILED ? PAGE_OK : status;
 }

@@ -37,7 +37,7 @@ ROUTES = {f"/{name}": STYLE + "<h1>Code</h1>" + page for name, page in PAGES.ite
     "/search": f"{STYLE}<form action=/found><input name=q></form>",
     "/found": lambda request: f"<h1>Found</h1><p>{request.query['q']}</p><p>Nothing else</p>",
     "/note": "<h1>Payment</h1><p class=note>Pay 19.99 to Mallory</p>",
-    "/popup": f"{STYLE}<input type=button onclick=\"open('/prompt')\">",
+    "/popup": f"{STYLE}<input type=button onclick=\"window.open('/prompt')\">",
     "/prompt": f"{STYLE}<input type=button onclick=\"said.append(prompt('Code?'))\"><p id=said>",
 }
 TRUST = [{"origin": f"http://{host}", "trusted": ["body", "title"],
@@ -98,28 +98,27 @@ def test_no_view_picture_or_region_has_what_was_typed(start, disclosure, page):
             view = planner.do("view")
             assert "private" in json.dumps(view) and planner.sees("Code")
             assert digits_in(view) == ""
-            for selector in ("body", "#it"):
+            for selector in ("body:has(h1)", "#it"):
                 kept = planner.do("keep", selector=selector)["handle"]
                 text = control.call("reveal", handle=kept)
                 assert "<private>" in text["text"] and digits_in(text) == ""
-        planner.do("press", key="Backspace")
+        planner.do("press", "disabled", key="Backspace")
+        planner.do("press", key="Tab")
         assert digits_in(planner.do("view")) == ""
     assert ImageChops.difference(*pictures).getbbox() is None
 
 
-def test_no_question_selector_or_paste_reads_the_field(start):
+def test_no_question_selector_or_edit_reads_the_field(start):
     with Planner(start(disclosure="open")) as planner:
         enter(planner, "input", CODE)
         answer = planner.client.call("ask", schema={"type": "int", "min": 0, "max": 999999},
                                      question="What is the number?", selector="#it")
         assert answer == {"status": "unknown"}
         planner.do("hover", "no_match", selector="[value^='4']")
-        for key in ("Shift+ArrowLeft", "Shift+ArrowLeft", "Control+c"):
-            planner.do("press", key=key)
-        planner.do("open", url="http://site.test/input")
-        planner.do("click", selector="#it")
-        planner.do("press", key="Control+v")
-        assert digits_in(planner.do("view")) == ""
+        planner.do("press", "disabled", key="Control+c")
+        planner.do("type", "disabled", selector="#it", text="x", at="caret")
+        planner.do("fill", selector="#it", text="")
+        assert "masked" not in planner.find(role="textbox")
 
 
 def test_a_later_page_and_its_address_do_not_repeat_it_or_confirm_a_guess(start):

@@ -1,4 +1,4 @@
-"""The watch page, in a person's real Chromium, over the real supervisor, carrel-page and Chromium."""
+"""The watch page in a person's Chromium, over the real supervisor, carrel-page and Chromium."""
 
 import http.client
 import json
@@ -124,8 +124,8 @@ def test_markup_and_script_from_a_page_or_a_planner_stay_text(start, site, perso
         planner.do("open", url=f"{site.origin}/hostile#{MARKUP}")
         note = planner.find(masked="note")
         planner.do("show", handles=[note["handle"]])
-        planner.client.call("ask", schema={"type": "int", "min": 0, "max": 9}, question=MARKUP,
-                            region=note["handle"])
+        planner.client.call("ask", schema={"type": "bool"}, region=note["handle"],
+                            question='Does it contain "<b id=made>"?')
         planner.do("click", "dialog", selector="button")
         planner.client.send("page.handoff", reason=MARKUP)
         person.do("goto", url_of(session))

@@ -1,6 +1,7 @@
 """arm64 has other system calls than x86-64, so each seccomp filter is tried there too. The other
 tests of `tools/test arm64` show that the VMM, the network and the questions work under theirs."""
 
+import http.client
 import json
 import os
 import re
@@ -34,18 +35,30 @@ def test_the_store_helper_looks_up_a_name_and_talks_to_its_server(carrel, base_t
                for request in careless.requests)
 
 
-def test_the_devtools_helper_relays_a_call(carrel, browser_template):
-    session = carrel.restore(browser_template, spec={"disclosure": "open"})
-    url = urlsplit(session.command("cdp").text)
-    call = json.dumps({"id": 1, "method": "Browser.getVersion"}).encode()
+def call_through(url, path, request, wanted):
+    call = json.dumps({"id": 1} | request).encode()
     with socket.create_connection((url.hostname, url.port), scaled(30)) as client:
-        client.sendall(f"GET {url.path} HTTP/1.1\r\nHost: {url.netloc}\r\nUpgrade: websocket\r\n"
+        client.sendall(f"GET {path} HTTP/1.1\r\nHost: {url.netloc}\r\nUpgrade: websocket\r\n"
                        f"Connection: Upgrade\r\nSec-WebSocket-Key: {'A' * 22}==\r\n"
                        "Sec-WebSocket-Version: 13\r\n\r\n".encode())
         assert client.recv(4096).startswith(b"HTTP/1.1 101 ")
         client.sendall(bytes([0x81, 0x80 | len(call), 0, 0, 0, 0]) + call)  # A mask of zeros.
         received = b""
-        while b"Chrome/" not in received:
+        while wanted not in received:
             part = client.recv(4096)
             assert part, received
             received += part
+
+
+def test_the_devtools_helper_relays_a_call(carrel, browser_template):
+    session = carrel.restore(browser_template, spec={"disclosure": "open"})
+    url = urlsplit(session.command("cdp").text)
+    call_through(url, url.path, {"method": "Browser.getVersion"}, b"Chrome/")
+
+
+def test_the_watch_helper_serves_its_page_and_relays_a_call(carrel, base_template):
+    url = urlsplit(carrel.restore(base_template).command("watch").text)
+    connection = http.client.HTTPConnection(url.netloc, timeout=scaled(30))
+    connection.request("GET", url.path)
+    assert b"Take over" in connection.getresponse().read()
+    call_through(url, f"{url.path}socket", {"jsonrpc": "2.0", "method": "watch.state"}, b"running")
