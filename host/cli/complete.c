@@ -82,6 +82,8 @@ static int offer_kind(struct offer *offer, const char *kind)
         store_each(&offer->store, STORE_SNAPSHOTS, offer_name, offer);
     else if (is_among(kind, " VOLUME "))
         store_each(&offer->store, STORE_VOLUMES, offer_name, offer);
+    else if (is_among(kind, " LOGIN "))
+        store_each(&offer->store, STORE_LOGINS, offer_name, offer);
     else if (is_among(kind, " IMAGE "))
         offer_images(offer);
     else if (is_among(kind, " T TENANT "))

@@ -11,11 +11,11 @@
 #include "host/supervisor/tree.h"
 
 static const struct command *const tables[] = {
-    run_commands,      exec_commands,     copy_commands,   list_commands,     life_commands,
-    stop_commands,     snapshot_commands, page_commands,   rules_commands,    ask_commands,
-    protocol_commands, audit_commands,    image_commands,  store_commands,    remote_commands,
-    tenant_commands,   metrics_commands,  kernel_commands, assets_commands,   model_commands,
-    doctor_commands,   bench_commands,    help_commands,   complete_commands,
+    run_commands,      exec_commands,     copy_commands,    list_commands,   life_commands,
+    stop_commands,     snapshot_commands, page_commands,    rules_commands,  ask_commands,
+    protocol_commands, audit_commands,    image_commands,   store_commands,  remote_commands,
+    login_commands,    tenant_commands,   metrics_commands, kernel_commands, assets_commands,
+    model_commands,    doctor_commands,   bench_commands,   help_commands,   complete_commands,
 };
 
 const struct command *command_at(size_t index)

@@ -24,6 +24,7 @@ programs += {'carrel': {
     'commands/kernel.c',
     'commands/life.c',
     'commands/list.c',
+    'commands/login.c',
     'commands/metrics.c',
     'commands/model.c',
     'commands/page.c',

@@ -30,13 +30,17 @@ static json_t *names_in(const json_t *texts, const char *prefix)
 }
 
 /* `bucket` is empty if the host name selects the bucket. Otherwise `path` starts with it. */
-static json_t *list_in(struct s3 *s3, const char *bucket, const char *path, struct s3_reply *reply,
-                       struct error *err)
+static json_t *list_in(struct s3 *s3, const char *bucket, const char *path, const char *after,
+                       struct s3_reply *reply, struct error *err)
 {
     AUTO_FREE char *root = alloc_format("/%s%s", bucket, *bucket ? "/" : "");
     const char *prefix = path + strlen(root);
     char *encoded = curl_easy_escape(s3->curl, prefix, 0);
-    AUTO_FREE char *query = alloc_format("list-type=2&prefix=%s", encoded);
+    char *last = after ? curl_easy_escape(s3->curl, after, 0) : NULL;
+    AUTO_FREE char *query =
+        last ? alloc_format("list-type=2&prefix=%s&start-after=%s%s", encoded, encoded, last)
+             : alloc_format("list-type=2&prefix=%s", encoded);
+    curl_free(last);
     curl_free(encoded);
     struct s3_request request = {
         .method = "GET", .path = root, .query = query, .file = -1, .body_limit = MAX_LISTING};
@@ -55,19 +59,19 @@ static json_t *list_in(struct s3 *s3, const char *bucket, const char *path, stru
 
 /* A listing's URL depends on whether the path or the host names the bucket. The store's URL does
  * not show which, so the server's answer decides. */
-json_t *list_objects(struct s3 *s3, const char *prefix, struct error *err)
+json_t *list_objects(struct s3 *s3, const char *prefix, const char *after, struct error *err)
 {
     AUTO_REPLY struct s3_reply reply = {0};
     AUTO_FREE char *path = s3_path(s3, prefix);
     AUTO_FREE char *bucket =
         *s3->path ? alloc_format("%.*s", (int)strcspn(path + 1, "/"), path + 1) : alloc_text("");
-    json_t *names = list_in(s3, bucket, path, &reply, err);
+    json_t *names = list_in(s3, bucket, path, after, &reply, err);
     bool answered = reply.status > 0 && reply.status < 500 && reply.status != 429 &&
                     reply.body.length <= MAX_LISTING;
     if (names || !*bucket || !answered)
         return names;
     struct error second;
-    return list_in(s3, "", path, &reply, reply.status == 404 ? err : &second);
+    return list_in(s3, "", path, after, &reply, reply.status == 404 ? err : &second);
 }
 
 enum store_outcome remove_object(struct s3 *s3, const char *name, struct error *err)
@@ -81,7 +85,7 @@ enum store_outcome remove_object(struct s3 *s3, const char *name, struct error *
 enum store_outcome purge_objects(struct s3 *s3, const char *prefix, struct error *err)
 {
     for (int listings = 0; listings < MAX_LISTINGS; listings++) {
-        AUTO_JSON json_t *names = list_objects(s3, prefix, err);
+        AUTO_JSON json_t *names = list_objects(s3, prefix, NULL, err);
         if (json_array_size(names) == 0)
             return names ? STORE_OK : STORE_FAILED;
         for (size_t i = 0; i < json_array_size(names); i++) {

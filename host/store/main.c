@@ -15,6 +15,7 @@
 #define MAX_FOLDERS 256
 
 struct helper {
+    bool is_open;
     struct s3 s3;
     int first, later; /* see struct encryption */
     uint8_t key[ENCRYPTION_KEY_SIZE];
@@ -69,11 +70,11 @@ static enum store_outcome serve_open(struct job *job, struct error *err)
     helper->first = fd_take(&fds[0]);
     helper->later = fd_take(&fds[1]);
     error_set(err, "the key is missing");
-    bool ok =
+    helper->is_open =
         read(fds[2], helper->key, sizeof(helper->key)) == sizeof(helper->key) &&
-        s3_open(&helper->s3, job->params, err) == 0 &&
+        (!json_object_get(job->params, "store") || s3_open(&helper->s3, job->params, err) == 0) &&
         confine_as_web_client(helper->s3.store.ca_file, on_files, COUNT_OF(on_files), err) == 0;
-    return ok ? STORE_OK : STORE_FAILED;
+    return helper->is_open ? STORE_OK : STORE_FAILED;
 }
 
 static enum store_outcome serve_probe(struct job *job, struct error *err)
@@ -150,7 +151,8 @@ static enum store_outcome serve_has(struct job *job, struct error *err)
 
 static enum store_outcome serve_folders(struct job *job, struct error *err)
 {
-    AUTO_JSON json_t *names = list_objects(&job->helper->s3, job->name, err);
+    AUTO_JSON json_t *names =
+        list_objects(&job->helper->s3, job->name, json_text_at(job->params, "after", NULL), err);
     json_t *folders = json_object();
     for (size_t i = 0; i < json_array_size(names) && json_object_size(folders) < MAX_FOLDERS; i++) {
         const char *name = json_string_value(json_array_get(names, i));
@@ -167,22 +169,48 @@ static enum store_outcome serve_purge(struct job *job, struct error *err)
     return purge_objects(&job->helper->s3, job->name, err);
 }
 
+static int refuse_part(UNUSED void *context, UNUSED const char *name, struct error *err)
+{
+    return error_set(err, "the file ends");
+}
+
+static enum store_outcome serve_locally(struct job *job, struct error *err)
+{
+    int plain = job->message->fds[0];
+    struct encryption encryption = encryption_of(job);
+    encryption.first = job->message->fds[1];
+    encryption.part_size = UINT64_MAX;
+    encryption.move_later = refuse_part;
+    uint64_t limit = (uint64_t)json_integer_at(job->params, "limit", 0);
+    int failed = job->message->type == STORE_ENCRYPT ? encrypt_file(&encryption, plain, err)
+                                                     : decrypt_file(&encryption, plain, limit, err);
+    return failed ? STORE_FAILED : STORE_OK;
+}
+
 static const struct {
     size_t fd_count;
     enum store_outcome (*serve)(struct job *job, struct error *err);
 } requests[] = {
-    [STORE_OPEN] = {3, serve_open},   [STORE_PROBE] = {0, serve_probe},
-    [STORE_PUT] = {1, serve_put},     [STORE_GET] = {1, serve_get},
-    [STORE_HAS] = {0, serve_has},     [STORE_FOLDERS] = {0, serve_folders},
-    [STORE_PURGE] = {0, serve_purge},
+    [STORE_OPEN] = {3, serve_open},       [STORE_PROBE] = {0, serve_probe},
+    [STORE_PUT] = {1, serve_put},         [STORE_GET] = {1, serve_get},
+    [STORE_HAS] = {0, serve_has},         [STORE_FOLDERS] = {0, serve_folders},
+    [STORE_PURGE] = {0, serve_purge},     [STORE_ENCRYPT] = {2, serve_locally},
+    [STORE_DECRYPT] = {2, serve_locally},
 };
+
+static bool is_in_turn(const struct helper *helper, uint16_t type)
+{
+    if (type == STORE_OPEN)
+        return !helper->is_open && !helper->s3.curl;
+    return helper->is_open && (helper->s3.curl || requests[type].serve == serve_locally);
+}
 
 static int answer(struct helper *helper, struct message *message, struct error *err)
 {
     uint16_t type = message->type;
     AUTO_JSON json_t *params = json_parse(message->data, message->length, err);
     if (!params || type >= COUNT_OF(requests) || !requests[type].serve ||
-        message->fd_count != requests[type].fd_count || (type == STORE_OPEN) != !helper->s3.curl)
+        message->fd_count != requests[type].fd_count || !is_in_turn(helper, type))
         return error_set(err, "a request is malformed, or out of turn");
     AUTO_JSON json_t *parts_sent = json_array();
     struct job job = {helper,    message, params, json_object(), json_text_at(params, "name", ""),

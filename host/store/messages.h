@@ -12,7 +12,8 @@
 
 enum store_message {
     /* {"store": the spec's key, "keys": as a credential_process prints them, "timeout_ms"}.
-     * Descriptors: two empty files to stage objects in, and a pipe that holds the tenant's key. */
+     * Descriptors: two empty files to stage objects in, and a pipe that holds the tenant's key.
+     * Without "store" it can only encrypt and decrypt. */
     STORE_OPEN = 1,
     /* {"name": of an object to try things on}, giving "google": whether the server is Google's.
      * Given "google" from an earlier probe, the helper records that and does not probe. It must
@@ -23,9 +24,14 @@ enum store_message {
     /* {"name", "limit"}, with an empty file, which is of no use unless the result is STORE_OK. */
     STORE_GET,
     STORE_HAS,     /* {"name"} */
-    STORE_FOLDERS, /* {"name": of a folder}, giving "folders": some of those in it, as keys */
+    STORE_FOLDERS, /* {"name": of a folder, perhaps "after": an object in it}, giving "folders": the
+                      next ones, as keys */
     STORE_PURGE,   /* {"name"}: removes every object whose name starts with it */
     STORE_KEYS,    /* the answer to STORE_NEED_KEYS: {"keys"}, or {"error"} */
+    /* For a file that stays on this host. {"name"}, and to decrypt "limit", with the plain file and
+     * the encrypted one. The one to be written is empty. */
+    STORE_ENCRYPT,
+    STORE_DECRYPT,
 
     STORE_RESULT = 100, /* {"outcome", "version", "error"}, and what the request gives */
     STORE_PROGRESS,     /* {"step", "done", "total"}, in bytes; a total of 0 is unknown */

@@ -63,7 +63,7 @@ static int check_conditions(struct probe *probe, struct error *err)
 
 static int check_listing(struct s3 *s3, const char *name, struct error *err)
 {
-    AUTO_JSON json_t *names = list_objects(s3, name, err);
+    AUTO_JSON json_t *names = list_objects(s3, name, NULL, err);
     if (json_array_size(names) > 0)
         return 0;
     if (names)

@@ -10,9 +10,9 @@
 
 extern const struct command ask_commands[], assets_commands[], audit_commands[], bench_commands[],
     copy_commands[], doctor_commands[], exec_commands[], image_commands[], kernel_commands[],
-    life_commands[], list_commands[], metrics_commands[], model_commands[], page_commands[],
-    protocol_commands[], remote_commands[], rules_commands[], run_commands[], snapshot_commands[],
-    stop_commands[], store_commands[], tenant_commands[];
+    life_commands[], list_commands[], login_commands[], metrics_commands[], model_commands[],
+    page_commands[], protocol_commands[], remote_commands[], rules_commands[], run_commands[],
+    snapshot_commands[], stop_commands[], store_commands[], tenant_commands[];
 
 /* Resumes a suspended session with no network or mapped ports, flushes its volumes, and destroys
  * it. Returns whether all of that worked; if not, the cause has been printed. */

@@ -14,6 +14,7 @@
 #include "host/state/record.h"
 #include "host/state/tenant.h"
 #include "host/supervisor/remote/bucket.h"
+#include "host/supervisor/remote/logins.h"
 
 static int read_sharing(const char *word, enum sharing *sharing, struct error *err)
 {
@@ -114,7 +115,7 @@ static int note_store_of_record(void *specs, UNUSED const char *id, const json_t
     return note_store(specs, record_spec(record));
 }
 
-/* Each store that its ceiling or one of its sessions names. */
+/* Each store that its ceiling, one of its sessions or one of its logins names. */
 static int purge_stores(const struct store *store, struct error *err)
 {
     AUTO_TENANT struct tenant tenant;
@@ -122,6 +123,9 @@ static int purge_stores(const struct store *store, struct error *err)
     AUTO_JSON json_t *specs = json_object();
     note_store(specs, tenant.ceiling.document);
     record_each(store, note_store_of_record, specs);
+    AUTO_JSON json_t *stubs = login_stubs(store);
+    for (size_t i = 0; i < json_array_size(stubs); i++)
+        note_store(specs, json_array_get(stubs, i));
     const char *url;
     json_t *spec;
     json_object_foreach(specs, url, spec) {

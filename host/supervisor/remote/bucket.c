@@ -125,7 +125,8 @@ int bucket_open(struct bucket *bucket, const struct store *store,
 {
     bucket->store = store;
     bucket->settings = settings;
-    AUTO_JSON json_t *keys = keys_fetch(settings, store->tenant, err);
+    AUTO_JSON json_t *keys =
+        settings->document ? keys_fetch(settings, store->tenant, err) : json_object();
     AUTO_CLOSE int directory = keys ? store_directory(store, "", err) : -1;
     AUTO_CLOSE int first = directory < 0 ? -1 : file_draft(directory, err);
     AUTO_CLOSE int later = first < 0 ? -1 : file_draft(directory, err);
@@ -134,7 +135,7 @@ int bucket_open(struct bucket *bucket, const struct store *store,
         return -1;
     uint64_t timeout =
         settings->has_timeout ? settings->timeout_ms : clock_scaled(DEFAULT_TIMEOUT_MS);
-    json_t *params = json_pack("{sO sO sI}", "store", settings->document, "keys", keys,
+    json_t *params = json_pack("{sO* sO sI}", "store", settings->document, "keys", keys,
                                "timeout_ms", (json_int_t)timeout);
     struct message message = {.type = STORE_OPEN, .fds = {first, later, key}, .fd_count = 3};
     return exchange(bucket, message, params, NULL, err) == STORE_OK ? 0
@@ -224,7 +225,14 @@ enum store_outcome bucket_has(struct bucket *bucket, const char *name, struct er
 
 json_t *bucket_folders(struct bucket *bucket, const char *folder, struct error *err)
 {
-    AUTO_JSON json_t *result = query(bucket, STORE_FOLDERS, folder, json_object(), err);
+    return bucket_folders_after(bucket, folder, NULL, err);
+}
+
+json_t *bucket_folders_after(struct bucket *bucket, const char *folder, const char *after,
+                             struct error *err)
+{
+    AUTO_JSON json_t *result =
+        query(bucket, STORE_FOLDERS, folder, json_pack("{ss*}", "after", after), err);
     return json_incref(json_object_get(result, "folders"));
 }
 
@@ -257,4 +265,20 @@ enum store_outcome bucket_get_json(struct bucket *bucket, const char *name, json
         return STORE_FAILED;
     }
     return outcome;
+}
+
+int bucket_encrypt(struct bucket *bucket, const char *name, int plain, int encrypted,
+                   struct error *err)
+{
+    struct message message = {.type = STORE_ENCRYPT, .fds = {plain, encrypted}, .fd_count = 2};
+    json_t *params = with_name(json_object(), bucket, name);
+    return exchange(bucket, message, params, NULL, err) == STORE_OK ? 0 : -1;
+}
+
+int bucket_decrypt(struct bucket *bucket, const char *name, int encrypted, int plain,
+                   uint64_t limit, struct error *err)
+{
+    struct message message = {.type = STORE_DECRYPT, .fds = {plain, encrypted}, .fd_count = 2};
+    json_t *params = with_name(json_pack("{sI}", "limit", (json_int_t)limit), bucket, name);
+    return exchange(bucket, message, params, NULL, err) == STORE_OK ? 0 : -1;
 }

@@ -20,7 +20,8 @@ struct bucket {
 #define BUCKET_NONE ((struct bucket){.channel = -1})
 #define AUTO_BUCKET __attribute__((cleanup(bucket_close)))
 
-/* `settings` must outlast the bucket. */
+/* `settings` must outlast the bucket. If it has no document, only encrypting and decrypting work.
+ */
 int bucket_open(struct bucket *bucket, const struct store *store,
                 const struct store_settings *settings, struct error *err);
 void bucket_close(struct bucket *bucket);
@@ -41,9 +42,19 @@ enum store_outcome bucket_has(struct bucket *bucket, const char *name, struct er
 /* A new object whose keys are folders in `folder`: all of them, unless they hold very many objects.
  */
 json_t *bucket_folders(struct bucket *bucket, const char *folder, struct error *err);
+/* Those that come after the object `after`, which is named from `folder`, or is NULL. */
+json_t *bucket_folders_after(struct bucket *bucket, const char *folder, const char *after,
+                             struct error *err);
 enum store_outcome bucket_purge(struct bucket *bucket, const char *prefix, struct error *err);
 
 enum store_outcome bucket_put_json(struct bucket *bucket, const char *name, const json_t *value,
                                    const char *version, struct error *err);
 enum store_outcome bucket_get_json(struct bucket *bucket, const char *name, json_t **value,
                                    struct error *err);
+
+/* For a file that stays on this host, in the format that it would have as the object `name`. The
+ * file that is written must be empty. */
+int bucket_encrypt(struct bucket *bucket, const char *name, int plain, int encrypted,
+                   struct error *err);
+int bucket_decrypt(struct bucket *bucket, const char *name, int encrypted, int plain,
+                   uint64_t limit, struct error *err);

@@ -4,6 +4,7 @@ supervisor_sources += files(
   'keys.c',
   'lease.c',
   'lease_object.c',
+  'logins.c',
   'share.c',
   'templates.c',
 )

@@ -1,25 +1,7 @@
 """A browser logs in to a real site, and never holds the password or the login cookie."""
 
-import mmap
-from contextlib import suppress
-from pathlib import Path
-
 from harness import Fossil
-
-
-def holds(path, texts):
-    """Chromium keeps text as UTF-16 too."""
-    if path.stat().st_size == 0:
-        return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-        return any(data.find(text.encode(coding)) >= 0
-                   for text in texts for coding in ("utf-8", "utf-16-le"))
-
-
-def command_lines():
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            yield path.read_bytes().decode(errors="replace")
+from harness.searching import command_lines, holds
 
 
 def test_chromium_logs_in_to_fossil_with_a_placeholder(carrel, browser_template, authority,

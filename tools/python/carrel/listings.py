@@ -55,6 +55,15 @@ class Volume(NamedTuple):
     disk_bytes: int
 
 
+class Login(NamedTuple):
+    """One in a store has only that store's URL."""
+
+    name: str
+    saved: datetime.datetime | None
+    session: str | None  # The one that it was saved from.
+    store: str | None
+
+
 class Image(NamedTuple):
     """One that cannot be read has an `error` in place of its id and settings."""
 
@@ -102,6 +111,11 @@ def read_row(kind: type[R], row: Json) -> R:
 def read_snapshot(row: Json) -> Snapshot:
     created = datetime.datetime.fromisoformat(row["created"]) if "created" in row else None
     return read_row(Snapshot, row | {"created": created})
+
+
+def read_login(row: Json) -> Login:
+    saved = row["saved"] and datetime.datetime.fromisoformat(row["saved"])
+    return read_row(Login, row | {"saved": saved})
 
 
 def read_record(row: Json) -> AuditRecord:

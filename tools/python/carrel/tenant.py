@@ -5,12 +5,16 @@ import os
 from collections.abc import Sequence
 from typing import Literal
 
-from .listings import (AuditRecord, AuditVerdict, Image, SessionInfo, Snapshot, Volume, read_record,
-                       read_row, read_snapshot)
+from .listings import (AuditRecord, AuditVerdict, Image, Login, SessionInfo, Snapshot, Volume,
+                       read_login, read_record, read_row, read_snapshot)
 from .program import command
 from .rpc import given
 
 FilePath = str | os.PathLike[str]
+
+
+def _absolute(file: FilePath | None) -> str | None:
+    return None if file is None else os.path.abspath(file)
 
 
 class Tenant:
@@ -47,8 +51,7 @@ class Tenant:
     async def upload_snapshot(self, name: str, *, spec: FilePath | None = None,
                               replace: bool = False) -> None:
         """To the store that the spec's file names, or else the tenant's ceiling."""
-        await self._run("snapshot upload", name, replace=replace,
-                        spec=None if spec is None else os.path.abspath(spec))
+        await self._run("snapshot upload", name, replace=replace, spec=_absolute(spec))
 
     async def remove_snapshot(self, name: str) -> None:
         await self._run("snapshot rm", name)
@@ -59,6 +62,14 @@ class Tenant:
 
     async def remove_volume(self, name: str) -> None:
         await self._run("volume rm", name)
+
+    async def logins(self, *, spec: FilePath | None = None) -> list[Login]:
+        """With those in the store that the spec's file names, or else the tenant's ceiling."""
+        rows = json.loads(await self._run("login ls", json=True, spec=_absolute(spec)))
+        return list(map(read_login, rows))
+
+    async def remove_login(self, name: str, *, spec: FilePath | None = None) -> None:
+        await self._run("login rm", name, spec=_absolute(spec))
 
     async def images(self) -> list[Image]:
         return [read_row(Image, row) for row in json.loads(await self._run("image ls", json=True))]

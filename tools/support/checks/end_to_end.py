@@ -5,11 +5,15 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
+from images import recipes
+
+from .. import cache
 from ..common import BUILD, CHECKOUT, Failure, Word, last_lines, say
 from .tally import Tally
 
 PYTEST: list[Word] = ["/usr/bin/python3", "-m", "pytest"]
 LOGS = BUILD / "test-logs"
+REBUILT_BROWSER = BUILD / "rebuilt-browser.erofs"
 HOST_SECONDS = 1800
 APPS_SECONDS = 3600
 VM_SECONDS = 3600
@@ -97,6 +101,16 @@ def run_apps(arguments: list[str]) -> Tally:
 def in_lab(seconds: int, *settings: str) -> list[Word]:
     limit = os.environ.get("CARREL_LAB_TIMEOUT", seconds)
     return ["env", f"CARREL_LAB_TIMEOUT={limit}", *settings, "tools/lab"]
+
+
+def run_logins(arguments: list[str]) -> Tally:
+    """The lab has no network, so the image is built beforehand."""
+    image = cache.entry(f"rebuilt-{recipes.entry_name('browser')}",
+                        lambda output: recipes.build_with("browser", ["jq"], output))
+    REBUILT_BROWSER.unlink(missing_ok=True)
+    REBUILT_BROWSER.symlink_to(image)
+    return run_pytest("logins", in_lab(VM_SECONDS, "CARREL_LAB_KEEP=0"),
+                      with_folder("logins", arguments), live=True)
 
 
 def run_released(arguments: list[str], live: bool) -> Tally:

@@ -13,6 +13,7 @@ Not part of everything:
                                               and the snapshot tests on older kernels; needs root
        tools/test arm64 [PYTEST_ARG...]       the machine, snapshots, forks and the network on arm64
        tools/test apps [PYTEST_ARG...]        Gitea, MediaWiki and widgets from npm; needs no KVM
+       tools/test logins [PYTEST_ARG...]      real guests log in to Gitea, and get a new image
        tools/test fuzz [--minutes N] [--jobs N] [--keep] [TARGET...]   libFuzzer
        tools/test coverage                    the lines of each folder that the unit tests run
        tools/test coverage fuzz [TARGET...]   the lines of its parser that each fuzz target runs
@@ -47,6 +48,7 @@ def run_stage(name: str, arguments: list[str]) -> Tally:
         "lint": lambda: lint.run_stage(arguments),
         "host": lambda: end_to_end.run_host(arguments),
         "apps": lambda: end_to_end.run_apps(arguments),
+        "logins": lambda: end_to_end.run_logins(arguments),
         "vm": lambda: end_to_end.run_vm(arguments),
         "arm64": lambda: arm64.run_stage(arguments),
         "arm64-smoke": arm64.run_smoke,
@@ -85,7 +87,7 @@ def main() -> int:
         case ["threads" | "arm64-smoke" | "intel" as stage]:
             tally = run_stage(stage, [])
         case ["unit" | "replay" | "fuzz" | "coverage" | "lint" | "host" | "vm" | "apps"
-              | "arm64" | "hosts" as stage, *arguments]:
+              | "logins" | "arm64" | "hosts" as stage, *arguments]:
             tally = run_stage(stage, arguments)
         case ["-h" | "--help"]:
             print(__doc__, end="")
