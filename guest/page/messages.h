@@ -90,7 +90,7 @@ enum page_message {
      * label, ...}. An action on an element has "target": {"role", "text", "origin"}. "blocked"
      * says that the page lacks something that the gateway refused. An action has "refused" if the
      * gateway refused a request that it caused, and "wrote" if one may have been refused as a
-     * write.
+     * write. "local" says that the document that it asked for is served by the guest itself.
      */
     PAGE_RESULT,
     /* From the guest, during a request. JSON: {"origin", "texts": [[place, text]]}. The text of an

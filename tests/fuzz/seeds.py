@@ -136,6 +136,7 @@ def spec():
         {"tenant": "acme", "name": "a", "image": "base", "cpus": 2, "memory": "1.5GiB"},
         {"from": "b", "timeout": "1h30m", "idle_after": 20, "on_exit": "Suspend", "kernel": "k"},
         {"cpu_baseline": "x86-64-V3", "early_console": True},
+        {"local_hosts": ["Shop.test.", "*.a.test"], "egress": ["b.test"]},
         {"disclosure": "sealed", "budget_bits": 40.5, "max_forks": 3, "agent_forks": True},
         {"env": {"A": "b"}, "vsock": {"1024": "s"}, "uploads": ["a/b"], "copy_masked": True},
         {"volumes": [{"name": "v", "path": "/v", "size": "16m"}], "store": "https://s.test/b/"},

@@ -149,6 +149,7 @@ struct browser {
     json_t *targets;
     bool has_service_workers; /* or has had */
     json_t *emulation;        /* see emulation.h; or NULL */
+    json_t *local_hosts;      /* patterns of the names that lead to the guest itself; or NULL */
     struct traffic traffic;
     struct dialog dialog;
     struct survey survey;

@@ -101,6 +101,8 @@ void browser_configure(struct browser *browser, json_t *configuration)
     browser->next_handle =
         MAX(browser->next_handle, json_integer_at(configuration, "first_handle", 1));
     emulation_configure(browser, json_object_get(configuration, "browser"));
+    json_decref(browser->local_hosts);
+    browser->local_hosts = json_incref(json_object_get(configuration, "local_hosts"));
 
     bool masking = !json_is_false(json_object_get(configuration, "masking"));
     json_t *given = json_object_get(configuration, "trust");

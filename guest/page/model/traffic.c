@@ -1,7 +1,9 @@
 #include "guest/page/model/traffic.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "guest/page/model/causes.h"
 #include "guest/page/model/reposts.h"
@@ -21,6 +23,7 @@ enum {
     REFUSED = 1 << 5,
     MISSED = 1 << 6, /* refused, or its host was */
     JUDGED = 1 << 7, /* the first four are known */
+    LOCAL = 1 << 8,  /* to a server in the guest, and so unseen by the gateway */
 };
 
 static const char *id_of(const json_t *params)
@@ -48,7 +51,8 @@ static void note(struct browser *browser, struct source from, const json_t *para
                  json_int_t facts)
 {
     struct traffic *traffic = &browser->traffic;
-    facts |= facts_of(browser, id_of(params));
+    /* A redirect is judged again, and may lead out of the guest. */
+    facts |= facts_of(browser, id_of(params)) & ~(facts & JUDGED ? LOCAL : 0);
     if (json_object_size(traffic->facts) == MAX_NOTED_REQUESTS) {
         json_object_clear(traffic->facts);
         traffic->overflowed = true;
@@ -77,8 +81,11 @@ void traffic_end_action(struct browser *browser, json_t *result)
 {
     const struct traffic *traffic = &browser->traffic;
     bool refused = false;
-    /* What a document sends as it goes is not reported. */
-    bool wrote = traffic->overflowed || (traffic->left_document && !traffic->writes_by_itself);
+    bool local = browser->current && facts_of(browser, browser->current->document_request) & LOCAL;
+    /* What a document sends as it goes is not reported. Beside a site in the guest, a refused write
+     * is more likely that server's own. */
+    bool wrote =
+        traffic->overflowed || (traffic->left_document && !traffic->writes_by_itself && !local);
     const char *id;
     const json_t *value;
     json_object_foreach(traffic->facts, id, value) {
@@ -86,10 +93,10 @@ void traffic_end_action(struct browser *browser, json_t *result)
         if (!(facts & CAUSED))
             continue;
         refused |= (facts & REFUSED) && (facts & CHANGES_PAGE);
-        wrote |= facts & REFUSED || (facts & (WRITES | ANSWERED)) == WRITES;
+        wrote |= facts & REFUSED || (facts & (WRITES | ANSWERED | LOCAL)) == WRITES;
     }
-    json_object_update_new(result, json_pack("{sbsbsb}", "refused", refused, "wrote", wrote,
-                                             "blocked", traffic->blocked));
+    json_object_update_new(result, json_pack("{sbsbsbsb}", "refused", refused, "wrote", wrote,
+                                             "blocked", traffic->blocked, "local", local));
     /* The answer to a dialog carries on what this action began. */
     if (!browser->dialog.tab)
         causes_set_tracing(browser, false);
@@ -139,6 +146,25 @@ static json_int_t judge(struct browser *browser, struct source from, const json_
            ((writes && !caused) || strcmp(type, "Ping") == 0 ? UNNEEDED : 0);
 }
 
+static bool is_local(const struct browser *browser, const json_t *params)
+{
+    const json_t *request = json_object_get(params, "request"); /* A WebSocket has none. */
+    const char *start = strstr(json_text_at(request ? request : params, "url", ""), "://");
+    if (!start)
+        return false;
+    start += strlen("://");
+    const char *at_sign = memrchr(start, '@', strcspn(start, "/"));
+    start = at_sign ? at_sign + 1 : start;
+    AUTO_FREE char *host = alloc_format("%.*s", (int)strcspn(start, ":/"), start);
+    size_t index;
+    const json_t *pattern;
+    json_array_foreach(browser->local_hosts, index, pattern) {
+        if (json_is_string(pattern) && fnmatch(json_string_value(pattern), host, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void note_document(struct browser *browser, struct tab *tab, const json_t *params)
 {
     bool is_main = strcmp(tab->frames[0].id, json_text_at(params, "frameId", "")) == 0;
@@ -157,7 +183,7 @@ void on_request(struct browser *browser, struct source from, const json_t *param
         return;
     if (from.tab && strcmp(json_text_at(params, "type", ""), "Document") == 0)
         note_document(browser, tab, params);
-    json_int_t facts = judge(browser, from, params);
+    json_int_t facts = judge(browser, from, params) | (is_local(browser, params) ? LOCAL : 0);
     note(browser, from, params, JUDGED | facts);
     if ((facts & (CAUSED | WRITES)) == WRITES) {
         tab->writes_by_itself = browser->traffic.writes_by_itself = true;
@@ -229,7 +255,8 @@ void on_request_failed(struct browser *browser, struct source from, const json_t
     struct tab *tab = from.tab;
     on_request_ended(browser, from, params);
     reposts_note_failure(tab, params);
-    if (page_word_index(refusals, json_text_at(params, "errorText", "")) >= 0)
+    if (page_word_index(refusals, json_text_at(params, "errorText", "")) >= 0 &&
+        !(facts_of(browser, id_of(params)) & LOCAL))
         note(browser, from, params, MISSED | ANSWERED);
     if (!is_document_request(tab, params))
         return;

@@ -5,7 +5,7 @@
 
 /* `loads` says that the action only loads a document. */
 void traffic_begin_action(struct browser *browser, bool loads);
-/* Adds "refused", "wrote" and "blocked" to the action's result: see PAGE_RESULT. */
+/* Adds "refused", "wrote", "blocked" and "local" to the action's result: see PAGE_RESULT. */
 void traffic_end_action(struct browser *browser, json_t *result);
 
 /* The main frame has a new document. */

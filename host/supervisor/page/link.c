@@ -92,7 +92,7 @@ static enum page_status explain(const struct page_session *link, enum page_statu
 {
     struct network_counters now = network_counters(link->session);
     bool went_wrong =
-        status == PAGE_UNREACHABLE ||
+        (status == PAGE_UNREACHABLE && !json_true_at(result, "local")) ||
         ((status == PAGE_OK || status == PAGE_HTTP_ERROR) && json_true_at(result, "refused"));
     if (json_true_at(result, "wrote") &&
         now.blocked_writes > link->counters_before.blocked_writes &&
@@ -177,15 +177,22 @@ static void on_deadline(void *context)
     break_off(context, PAGE_TIMEOUT, "did not answer in time");
 }
 
+static json_t *local_hosts(const struct spec *spec)
+{
+    json_t *patterns = json_pack("[sss]", "127.0.0.1", "localhost", "*.localhost");
+    json_array_extend(patterns, json_object_get(spec->document, "local_hosts"));
+    return patterns;
+}
+
 static json_t *configuration(const struct page_session *link)
 {
     const struct spec *spec = &link->session->tree->spec;
-    return json_pack("{sbsOsIsIsIsIsisO*}", "masking", spec->disclosure != DISCLOSURE_OPEN, "trust",
-                     policy_for_guest(link->wording.policy), "first_handle",
+    return json_pack("{sbsOsIsIsIsIsisO*so}", "masking", spec->disclosure != DISCLOSURE_OPEN,
+                     "trust", policy_for_guest(link->wording.policy), "first_handle",
                      (json_int_t)link->next_handle, "start_ms", (json_int_t)clock_scaled(START_MS),
                      "request_ms", (json_int_t)clock_scaled(REQUEST_MS), "busy_ms",
                      (json_int_t)clock_scaled(BUSY_MS), "quiet_ms", QUIET_MS, "browser",
-                     spec->browser.document);
+                     spec->browser.document, "local_hosts", local_hosts(spec));
 }
 
 static int connect_if_needed(struct page_session *link, struct error *err)

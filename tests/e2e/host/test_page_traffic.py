@@ -47,8 +47,8 @@ def site():
 @pytest.fixture(scope="module")
 def host():
     with StandIn() as carrel:
-        carrel.start_page("--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND, "
-                          "EXCLUDE 127.0.0.1")
+        carrel.start_page("--host-resolver-rules=MAP localhost 127.0.0.1, "
+                          "MAP *.own.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
         yield carrel
 
 
@@ -59,7 +59,7 @@ def ask(host, site):
         connection.connect(str(host.programs / "ports" / str(PAGE_PORT)))
         connection.sendall(frame(PAGE_CONFIGURE, 0, json.dumps({
             "masking": False, "start_ms": 60000, "request_ms": 60000, "quiet_ms": 100,
-            "busy_ms": 3000}).encode()))
+            "busy_ms": 3000, "local_hosts": ["*.own.test"]}).encode()))
 
         def ask(verb, html=None, **params):
             if html:
@@ -129,6 +129,23 @@ def test_a_write_that_the_action_causes_is_its_own_beside_a_heartbeat(ask, handl
 def test_a_write_that_was_let_through_is_not_reported(ask):
     ask("open", "<button onclick=\"post('/allowed')\">Go</button>")
     assert not ask("click", selector="button")["wrote"]
+
+
+@pytest.mark.parametrize("target, wrote", [("/allowed", False), ("/outward", True)])
+def test_a_form_for_a_site_in_the_guest_is_no_refused_write_unless_it_is_sent_on(ask, site, target,
+                                                                                 wrote):
+    site.routes["/outward"] = Response("", 307, {"Location": f"{site.origin}/save"})
+    ask("open", f"<form method=post action=http://a.own.test:{site.port}{target}><button>Go")
+    result = ask("click", selector="button")
+    assert (result["wrote"], result["local"]) == (wrote, not wrote)
+
+
+@pytest.mark.parametrize("name, blocked", [("a.own.test", False), ("localhost", True)])
+def test_a_closed_port_of_the_guest_is_not_the_gateways_refusal(ask, name, blocked):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://{name}:{closed.getsockname()[1]}/"
+        assert ask("open", f"<script src={url}></script>")["blocked"] == blocked
 
 
 def test_a_write_after_a_dialog_is_the_answers(ask):
