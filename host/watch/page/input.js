@@ -49,9 +49,9 @@ function listenToPointer(screen, send) {
     image.onpointermove = (event) => {
         if (!event.isPrimary) return;
         const point = screen.pointOf(event);
-        if (fingers > 1) send({kind: "wheel", ...point, dx: press.x - point.x, dy: press.y - point.y});
-        else send({kind: "move", ...point, button: press.button});
-        if (fingers > 1) Object.assign(press, point);
+        if (fingers < 2) return send({kind: "move", ...point, button: press.button});
+        send({kind: "wheel", ...point, dx: press.x - point.x, dy: press.y - point.y});
+        Object.assign(press, point);
     };
     image.onpointerup = image.onpointercancel = (event) => {
         fingers = 0;

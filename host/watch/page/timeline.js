@@ -42,8 +42,8 @@ export class Timeline {
 
     #take(record) {
         const {event, verb} = record;
-        // These two verbs have records of their own.
-        if (NOISE.test(event) || verb === "handoff" || (verb === "show" && event === "page")) return;
+        const hasOwnRecord = event === "page" && (verb === "handoff" || verb === "show");
+        if (NOISE.test(event) || hasOwnRecord) return;
         if (event === "page") this.#actions.push([verb, this.#addLine(record, verb)]);
         else if (event === "page.outcome") this.#addOutcome(record);
         else if (event === "ask") this.#addQuestion(record);

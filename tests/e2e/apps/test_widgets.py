@@ -16,13 +16,14 @@ from support import cache
 from support.common import run
 from support.setup import npm_command
 
-from harness import Response, WebServer
+from harness import Response, WebServer, wait_until
 from harness.content import SECOND
 from harness.gitea import Gitea, encoded
+from harness.person import Person, takeover
 from harness.planner import Planner, resolver_rules, text_of
 from harness.standin import StandIn
 from harness.totp import codes_since, new_seed
-from sites import logged_in
+from sites import LOOPBACK_ONLY, logged_in
 
 SOURCES = Path(__file__).with_name("widgets")
 SCRIPTS = ["codes.jsx", "editors.js", "form.jsx"]
@@ -218,3 +219,45 @@ def test_a_one_time_code_goes_into_six_boxes_unseen(site, widget, disclosure):
             shown = [node.get("value", node.get("text", "")) for node in planner.find_all()]
             assert not [text for text in shown if re.fullmatch(r"[\d ]+", text)]
             assert saved(planner, site) in codes_since(seed, began)
+
+
+@pytest.mark.parametrize("path", ["/codes?widget=input-otp", "/codes?widget=react-otp-input",
+                                  *(f"/editors?editor={editor}" for editor in EDITORS)])
+def test_what_a_person_types_reaches_the_site_and_not_the_planner(site, path):
+    site.routes["/text"] = ""
+    with StandIn() as carrel:
+        carrel.start_page(resolver_rules(site))
+        with Planner(carrel.boot(spec={"disclosure": "open"})) as planner:
+            load(planner, path)
+            field = next(node for node in planner.find_all(role="textbox")
+                         if "readonly" not in node.get("states", []))
+            planner.do("type", handle=field["handle"], text="")
+            with takeover(planner.session) as send:
+                for key in "798870":
+                    send("key", key=key)
+            shown = [node.get("value", node.get("text", "")) for node in planner.find_all()]
+            kept = planner.do("keep", selector="#editor")["handle"]
+            shown.append(planner.session.command("reveal", kept).text)
+            assert not re.search("[7-9]", "".join(shown))
+            assert saved(planner, site) == "798870"
+
+
+def test_a_person_logs_in_to_gitea_from_the_watch_page():
+    with Gitea("", SECOND) as gitea, StandIn() as carrel, Person() as person:
+        carrel.start_page(LOOPBACK_ONLY)
+        with Planner(carrel.boot(spec={"disclosure": "open"})) as planner:
+            planner.do("open", url=f"{gitea.origin}/user/login")
+            view = {"children": planner.do("view", boxes=True)["nodes"]}
+            x, y, width, height = planner.find(view, role="password")["box"]
+            planner.do("fill", selector="[name=user_name]", text=gitea.user)
+            asked = planner.client.send("page.handoff")
+            person.do("goto", planner.session.command("watch").text)
+            person.take_over()
+            person.click_at(x + width / 2, y + height / 2)
+            person.do("keyboard.type", f"{gitea.password}\n")
+            wait_until(lambda: ("GET", "/") in gitea.requests, "Gitea has let them in")
+            person.do("click", "#give")
+            assert planner.client.result(asked) == {"status": "ok"}
+            planner.do("open", url=f"{gitea.origin}/user/settings")
+            assert planner.sees("Public Profile") and planner.screenshot()
+            assert gitea.password.encode() not in planner.client.received

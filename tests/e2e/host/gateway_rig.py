@@ -20,7 +20,7 @@ from harness.clock import PROGRAMS
 from harness.web import egress_entry
 
 # enum gateway_message
-RESTORE, START, SECRET, ATTACH, PROMOTE, DETACH, RECORDED, NOT_RECORDED = range(1, 9)
+RESTORE, START, SECRET, ATTACH, PROMOTE, DETACH, RECORDED, NOT_RECORDED, HOLD_ALL = range(1, 10)
 READY, FAILED, STATE, EVENT, ACTIVITY, PROMOTED = range(100, 106)
 KEY = bytes(range(32))
 PROGRAM = os.environ.get("CARREL_TEST_GATEWAY", BUILD / "carrel-gateway")

@@ -9,7 +9,7 @@ from http.client import IncompleteRead
 from urllib.parse import quote, quote_plus
 
 import pytest
-from gateway_rig import ask, chunk, credential, placeholder
+from gateway_rig import HOLD_ALL, ask, chunk, credential, placeholder
 from harness import Response, wait_until
 
 pytest_plugins = ["gateway_fixtures"]
@@ -235,3 +235,17 @@ def test_saved_state_needs_its_key_and_every_byte(start):
     state = start({}).state
     assert "another key" in start({}, state=state, key=bytes(32)).failure
     assert "damaged" in start({}, state=state[:-1]).failure
+
+
+def test_after_a_takeover_any_sites_http_only_cookie_is_held(start, site):
+    site.routes["/login"] = log_in
+    spec = {"egress": [site.egress()]}
+    first = start(spec)
+    assert LOGIN_COOKIE in first.guest.request(site.origin, path="/login").headers["Set-Cookie"]
+    first.send(HOLD_ALL)
+    answer = first.guest.request(site.origin, path="/login")
+    pair = answer.headers["Set-Cookie"].split(";")[0]
+    assert LOGIN_COOKIE not in pair + answer.body.decode()
+    start(spec, state=first.state).guest.request(site.origin, headers={"Cookie": pair},
+                                                 ca_file=first.ca_file)
+    assert site.requests[-1].headers["Cookie"] == f"session-1={LOGIN_COOKIE}"

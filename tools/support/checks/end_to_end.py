@@ -31,11 +31,12 @@ USUAL_LAB = ["-m", "not xsave and not released and not arm64"]
 SHARDS = {
     # All that use the browser's template, which takes over a minute to make.
     "vm-browser": ["arm64_helpers", "benchmark", "browser_*", "defaults", "fossil_*", "installed",
-                   "login", "page*", "python_and_protocols", "randomness"],
+                   "login", "page*", "person", "python_and_protocols", "randomness"],
     "vm-clients": ["clients", "nomad"],
     "vm-machine": ["devices", "fork_trees", "machine", "memory", "rogue_guest", "snapshots",
                    "stock_kernels"],
-    "host-browser": ["cdp*", "client_pages", "masking", "page*", "region_text", "reposts"],
+    "host-browser": ["cdp*", "client_pages", "masking", "page*", "region_text", "reposts",
+                     "takeover", "watch"],
 }
 # Only one lab at a time can have the disk on which that template is kept.
 SHARD_WITH_KEPT_DISK = "vm-browser"
