@@ -1,5 +1,5 @@
 suites += {'base': {
-  'sources': files('channel.c', 'file.c', 'loop.c', 'process.c', 'progress.c', 'text.c',
-    'units.c'),
+  'sources': files('archive.c', 'channel.c', 'file.c', 'loop.c', 'process.c', 'progress.c',
+    'text.c', 'units.c'),
   'dependencies': base,
 }}

@@ -1,5 +1,4 @@
 suites += {'spec': {
-  'sources': files('archive.c', 'ceiling.c', 'document.c', 'selector.c', 'spec.c', 'trust.c',
-    'vocabulary.c'),
+  'sources': files('ceiling.c', 'document.c', 'selector.c', 'spec.c', 'trust.c', 'vocabulary.c'),
   'dependencies': [spec, page_messages],
 }}

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import RpcError, scaled, wait_until
+from harness import Carrel, RpcError, scaled, wait_until
 from harness.standin import StandIn
 from harness.terminal import PROMPT, SHELL, Terminal
 
@@ -152,3 +152,13 @@ def test_a_shell_that_is_kept_outlives_the_loss_of_its_terminal(carrel, terminal
     assert b"31 97\r\n42\r\n" in terminal.enter("stty size; echo $kept")
     terminal.type("exit 9\r")
     assert terminal.wait() == 9
+
+
+@pytest.mark.parametrize("words, cause", [
+    (["exec", "-t", "a", "sh"], "neither standard input nor output is one"),
+    (["run", "-it", "sh"], "standard input is not one"),
+    (["run", "-it", "--detach", "sh"], "carrel exec -it"), (["exec", "-itx", "a", "sh"], "'-itx'"),
+    (["exec", "a", "-u"], "--user needs a value")])
+def test_a_terminal_that_is_not_there_gets_one_line(words, cause):
+    with Carrel() as carrel:
+        assert cause in carrel(*words, status=125).error

@@ -208,13 +208,3 @@ def test_build_makes_base_for_every_tenant(tmp_path):
         carrel("image", "build", "base")
         (row,) = carrel("image", "ls", "--json", "--tenant", "any").json()
         assert row["shared"] and row["size"] == (ASSETS / "images/base.erofs").stat().st_size
-
-
-@pytest.mark.parametrize("words, cause", [
-    (["exec", "-t", "a", "sh"], "neither standard input nor output is one"),
-    (["run", "-it", "sh"], "standard input is not one"),
-    (["run", "-it", "--detach", "sh"], "carrel exec -it"), (["exec", "-itx", "a", "sh"], "'-itx'"),
-    (["exec", "a", "-u"], "--user needs a value")])
-def test_a_terminal_that_is_not_there_gets_one_line(words, cause):
-    with Carrel() as carrel:
-        assert cause in carrel(*words, status=125).error

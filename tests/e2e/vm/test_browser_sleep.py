@@ -1,3 +1,5 @@
+"""A real browser through fork, suspend and resume."""
+
 from survival import sleep_and_wake
 
 FORM = """<form method=post action=/order>

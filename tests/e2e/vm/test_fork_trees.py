@@ -1,3 +1,5 @@
+"""Forks of real guests: chains, fan-out, promotion and limits."""
+
 import os
 import signal
 import time
