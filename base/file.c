@@ -52,6 +52,18 @@ int fd_read_at(int fd, void *data, size_t length, uint64_t offset)
     return 0;
 }
 
+int fd_copy_range(int from, int to, uint64_t offset, uint64_t length)
+{
+    for (off_t at = (off_t)offset, end = (off_t)(offset + length); at < end;) {
+        ssize_t put = copy_file_range(from, &at, to, &(off_t){at}, (size_t)(end - at), 0);
+        if (put == 0)
+            errno = ENODATA;
+        if (put <= 0 && errno != EINTR)
+            return -1;
+    }
+    return 0;
+}
+
 int fd_read_all(int fd, size_t limit, struct buffer *out)
 {
     for (size_t total = 0; total <= limit;) {
@@ -135,21 +147,15 @@ int file_draft(int directory, struct error *err)
     return fd < 0 ? error_errno(err, "cannot make a file") : fd;
 }
 
-/* Holes stay holes. A file system that can share blocks between files copies nothing. */
+/* Holes stay holes. */
 static int copy_stored_parts(int from, int to, off_t size)
 {
     off_t at = 0;
     while ((at = lseek(from, at, SEEK_DATA)) >= 0) {
         off_t end = lseek(from, at, SEEK_HOLE);
-        if (end < 0)
+        if (end < 0 || fd_copy_range(from, to, (uint64_t)at, (uint64_t)(end - at)))
             return -1;
-        while (at < end) {
-            ssize_t put = copy_file_range(from, &at, to, &(off_t){at}, (size_t)(end - at), 0);
-            if (put == 0)
-                errno = ENODATA;
-            if (put <= 0 && errno != EINTR)
-                return -1;
-        }
+        at = end;
     }
     return errno == ENXIO ? ftruncate(to, size) : -1;
 }

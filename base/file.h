@@ -11,6 +11,8 @@
 int fd_write_all(int fd, const void *data, size_t length);
 int fd_write_at(int fd, const void *data, size_t length, uint64_t offset);
 int fd_read_at(int fd, void *data, size_t length, uint64_t offset);
+/* To the same offset. A file system that can share blocks between files copies nothing. */
+int fd_copy_range(int from, int to, uint64_t offset, uint64_t length);
 /* Appends all that is left to `out`. More than `limit` bytes is EFBIG. */
 int fd_read_all(int fd, size_t limit, struct buffer *out);
 int fd_set_nonblocking(int fd);

@@ -7,7 +7,6 @@
 enum driver_want {
     DRIVER_NEEDED,
     DRIVER_OPTIONAL,
-    DRIVER_VOLUMES, /* only a guest with volumes uses it */
 };
 
 struct guest_driver {

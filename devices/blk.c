@@ -1,5 +1,5 @@
-/* virtio-blk: the read-only image, and then each writable volume. Data moves straight between the
- * file and guest memory, and a request is complete before the next is taken. */
+/* virtio-blk: the read-only image, and then each writable disk. Data moves straight between the
+ * disk's files and guest memory, and a request is complete before the next is taken. */
 #include <linux/virtio_blk.h>
 #include <stdio.h>
 
@@ -14,46 +14,63 @@ struct blk {
     struct virtio_device device;
     struct virtio_blk_config config;
     char id[VIRTIO_BLK_ID_BYTES];
-    int fd;
+    struct disk *disk;
     bool writable;
-    int flush_errno;
 };
 
-/* Linux reports a failed write-back once and forgets the data. A later flush would then seem to
- * succeed, so every flush after a failure fails too. */
-static bool flush(struct blk *blk)
+static bool flush(const struct blk *blk)
 {
-    if (blk->writable && !blk->flush_errno && TEMP_FAILURE_RETRY(fdatasync(blk->fd)))
-        blk->flush_errno = errno;
-    return !blk->flush_errno;
+    return !blk->writable || disk_flush(blk->disk) == 0;
 }
 
-static bool transfer(const struct blk *blk, struct span *data, uint64_t sector, bool is_write)
+static bool is_within(const struct blk *blk, const struct span *data, uint64_t sector)
 {
     uint64_t capacity = blk->config.capacity;
-    if (data->length % SECTOR_SIZE != 0 || data->length > MAX_REQUEST || sector > capacity ||
-        data->length / SECTOR_SIZE > capacity - sector)
-        return false;
+    return data->length % SECTOR_SIZE == 0 && data->length <= MAX_REQUEST && sector <= capacity &&
+           data->length / SECTOR_SIZE <= capacity - sector;
+}
 
-    off_t offset = (off_t)(sector * SECTOR_SIZE);
+static bool transfer(int fd, struct span *data, uint64_t offset, bool is_write)
+{
     while (data->length > 0) {
-        ssize_t moved = is_write ? pwritev(blk->fd, data->parts, (int)data->count, offset)
-                                 : preadv(blk->fd, data->parts, (int)data->count, offset);
+        ssize_t moved = is_write ? pwritev(fd, data->parts, (int)data->count, (off_t)offset)
+                                 : preadv(fd, data->parts, (int)data->count, (off_t)offset);
         if (moved < 0 && errno == EINTR)
             continue;
         if (moved <= 0)
             return false;
         span_skip(data, (size_t)moved);
-        offset += moved;
+        offset += (size_t)moved;
     }
     return true;
 }
 
-static bool write_sectors(struct blk *blk, struct span *data, uint64_t sector)
+static bool read_sectors(const struct blk *blk, struct span *data, uint64_t sector)
 {
+    struct iovec parts[VIRTQUEUE_MAX_SIZE];
+    if (!is_within(blk, data, sector))
+        return false;
+    for (uint64_t offset = sector * SECTOR_SIZE, length; (length = data->length) > 0;) {
+        int fd = disk_locate(blk->disk, offset, &length);
+        struct span piece = span_split(data, length, parts);
+        if (fd < 0 || !transfer(fd, &piece, offset, false))
+            return false;
+        offset += length;
+    }
+    return true;
+}
+
+static bool write_sectors(const struct blk *blk, struct span *data, uint64_t sector)
+{
+    uint64_t offset = sector * SECTOR_SIZE;
+    uint64_t length = data->length;
+    if (!blk->writable || !is_within(blk, data, sector))
+        return false;
+    int fd = disk_begin_write(blk->disk, offset, length);
+    if (fd < 0 || !transfer(fd, data, offset, true) || disk_end_write(blk->disk, offset, length))
+        return false;
     /* A driver that cannot flush counts on each write being durable. */
-    return blk->writable && transfer(blk, data, sector, true) &&
-           (virtio_negotiated(&blk->device, VIRTIO_BLK_F_FLUSH) || flush(blk));
+    return virtio_negotiated(&blk->device, VIRTIO_BLK_F_FLUSH) || flush(blk);
 }
 
 static uint8_t status_of(bool success)
@@ -68,7 +85,7 @@ static uint8_t execute(struct blk *blk, struct chain *chain)
         return VIRTIO_BLK_S_IOERR;
     switch (header.type) {
     case VIRTIO_BLK_T_IN:
-        return status_of(transfer(blk, &chain->writable, header.sector, false));
+        return status_of(read_sectors(blk, &chain->writable, header.sector));
     case VIRTIO_BLK_T_OUT:
         return status_of(write_sectors(blk, &chain->readable, header.sector));
     case VIRTIO_BLK_T_FLUSH:
@@ -101,25 +118,22 @@ static void blk_serve(struct virtio_device *device)
 
 static size_t blk_count(const struct bus_config *config)
 {
-    return 1 + config->volume_count;
+    return 1 + config->disk_count;
 }
 
 static int blk_init(struct virtio_device *device, const struct bus_config *config, size_t instance,
-                    struct error *err)
+                    UNUSED struct error *err)
 {
     struct blk *blk = (struct blk *)device;
     blk->writable = instance > 0;
-    blk->fd = blk->writable ? config->volume_fds[instance - 1] : config->image_fd;
+    blk->disk = blk->writable ? config->disks[instance - 1] : config->image;
     if (blk->writable)
         snprintf(blk->id, sizeof(blk->id), "volume%u", (unsigned)instance - 1);
     else
         snprintf(blk->id, sizeof(blk->id), "image");
 
-    off_t size = lseek(blk->fd, 0, SEEK_END);
-    if (size < 0)
-        return error_errno(err, "cannot find the size of disk '%s'", blk->id);
     blk->config = (struct virtio_blk_config){
-        .capacity = (uint64_t)size / SECTOR_SIZE,
+        .capacity = disk_size(blk->disk) / SECTOR_SIZE,
         .size_max = MAX_SEGMENT_SIZE,
         .seg_max = MAX_SEGMENTS,
     };
@@ -143,10 +157,7 @@ static void blk_state(struct virtio_device *device, struct state *state)
 static int blk_flush(struct virtio_device *device, struct error *err)
 {
     struct blk *blk = (struct blk *)device;
-    if (flush(blk))
-        return 0;
-    errno = blk->flush_errno;
-    return error_errno(err, "cannot flush disk '%s'", blk->id);
+    return flush(blk) ? 0 : error_errno(err, "cannot flush disk '%s'", blk->id);
 }
 
 const struct virtio_ops virtio_blk_ops = {

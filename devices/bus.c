@@ -18,7 +18,7 @@ enum {
     SERIAL_SLOT,
     VMGENID_SLOT,
     FIRST_VIRTIO_SLOT,
-    MAX_VIRTIO = COUNT_OF(virtio_kinds) + BUS_MAX_VOLUMES,
+    MAX_VIRTIO = COUNT_OF(virtio_kinds) + BUS_MAX_DISKS,
     FIRST_IRQ = 4, /* where a PC has its serial port; the other slots follow */
 };
 
@@ -64,13 +64,11 @@ static int add_plain_devices(struct bus *bus, const struct bus_config *config, s
 
 static void plug_in(struct bus *bus, const struct bus_config *config, struct virtio_device *device)
 {
-    size_t index = FIRST_VIRTIO_SLOT + bus->virtio_count;
-    uint64_t address = BUS_MMIO_BASE + bus->virtio_count * VIRTIO_MMIO_WINDOW_SIZE;
-    struct bus_slot *slot = &bus->slots[index];
-    *slot = plain_slot(BUS_SLOT_VIRTIO, device->ops->name, index, address, VIRTIO_MMIO_WINDOW_SIZE);
+    struct bus_slot *slot = &bus->slots[FIRST_VIRTIO_SLOT + bus->virtio_count];
+    slot->name = device->ops->name;
     device->interrupt = line_of(slot, config);
     slot->kick_fd = device->ops->kicked_often ? device->kick_fd : -1;
-    slot->kick_address = address + VIRTIO_MMIO_QUEUE_NOTIFY;
+    slot->kick_address = slot->address + VIRTIO_MMIO_QUEUE_NOTIFY;
     bus->virtio[bus->virtio_count++] = device;
     if (device->ops == &virtio_vsock_ops)
         bus->vsock = device;
@@ -78,8 +76,12 @@ static void plug_in(struct bus *bus, const struct bus_config *config, struct vir
 
 static int add_virtio_devices(struct bus *bus, const struct bus_config *config, struct error *err)
 {
-    if (config->volume_count > BUS_MAX_VOLUMES)
-        return error_set(err, "a machine can have at most %d volumes", BUS_MAX_VOLUMES);
+    if (config->disk_count > BUS_MAX_DISKS)
+        return error_set(err, "a machine can have at most %d writable disks", BUS_MAX_DISKS);
+    for (size_t i = 0; i < MAX_VIRTIO; i++)
+        bus->slots[FIRST_VIRTIO_SLOT + i] =
+            plain_slot(BUS_SLOT_VIRTIO, "empty", FIRST_VIRTIO_SLOT + i,
+                       BUS_MMIO_BASE + i * VIRTIO_MMIO_WINDOW_SIZE, VIRTIO_MMIO_WINDOW_SIZE);
     for (size_t kind = 0; kind < COUNT_OF(virtio_kinds); kind++) {
         const struct virtio_ops *ops = virtio_kinds[kind];
         size_t count = ops->count ? ops->count(config) : 1;
@@ -114,7 +116,7 @@ void bus_free(struct bus *bus)
 
 const struct bus_slot *bus_slots(const struct bus *bus, size_t *count)
 {
-    *count = FIRST_VIRTIO_SLOT + bus->virtio_count;
+    *count = COUNT_OF(bus->slots);
     return bus->slots;
 }
 
@@ -128,7 +130,7 @@ static bool access_nothing(void *data, size_t length, bool is_write)
 bool bus_mmio(struct bus *bus, uint64_t address, void *data, size_t length, bool is_write)
 {
     uint64_t index = (address - BUS_MMIO_BASE) / VIRTIO_MMIO_WINDOW_SIZE;
-    if (address < BUS_MMIO_BASE || index >= bus->virtio_count)
+    if (address < BUS_MMIO_BASE || index >= MAX_VIRTIO)
         return access_nothing(data, length, is_write);
     virtio_mmio_access(bus->virtio[index], address % VIRTIO_MMIO_WINDOW_SIZE, data, length,
                        is_write);
@@ -172,14 +174,14 @@ void bus_state(struct bus *bus, struct state *state)
     uint32_t count = (uint32_t)bus->virtio_count;
     state_begin(state, "bus", 1);
     state_u32(state, &count);
-    if (count != bus->virtio_count)
-        state_fail(state, "it has %u virtio devices and this machine has %zu: the volumes differ",
+    if (count < COUNT_OF(virtio_kinds) || count > bus->virtio_count)
+        state_fail(state, "it has %u virtio devices and this machine has %zu: the disks differ",
                    count, bus->virtio_count);
     state_end(state);
 
     serial_state(&bus->serial, state);
     vmgenid_state(&bus->vmgenid, state);
-    for (size_t i = 0; i < bus->virtio_count; i++)
+    for (size_t i = 0; i < MIN(count, bus->virtio_count); i++)
         virtio_state(bus->virtio[i], state);
     bus->loaded |= state->loading;
 }

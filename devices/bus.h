@@ -12,14 +12,16 @@
  * To clone:  in the child of a paused process, loop_disown(), bus_free(), and start as above.
  *
  * System calls made: close, epoll_ctl, eventfd2, fdatasync, futex, getrandom, lseek, madvise,
- * preadv, pwritev, read, recvfrom, recvmsg, sendmsg, sendto, shutdown, write, and malloc's. */
+ * pread64, preadv, pwrite64, pwritev, read, recvfrom, recvmsg, sendmsg, sendto, shutdown, write,
+ * and malloc's. */
 #pragma once
 
 #include "base/loop.h"
 #include "devices/guest_memory.h"
+#include "snapshot/disk/disk.h"
 #include "snapshot/state.h"
 
-#define BUS_MAX_VOLUMES 4
+#define BUS_MAX_DISKS 5
 #define BUS_MMIO_BASE 0xd0000000ULL /* the virtio windows start here, so RAM must not cover it */
 
 struct bus_config {
@@ -27,12 +29,12 @@ struct bus_config {
     const struct guest_memory *memory; /* outlives the bus */
     uint64_t vmgenid_address; /* 16 bytes of `memory` that the guest is told are not usable RAM */
 
-    /* The bus borrows these descriptors: close them after bus_free(). */
-    int console_fd; /* non-blocking; what does not fit is dropped. Ignore SIGPIPE. */
-    int network_fd; /* SOCK_SEQPACKET, one Ethernet frame a packet */
-    int image_fd;   /* the first disk, read-only */
-    int volume_fds[BUS_MAX_VOLUMES];
-    size_t volume_count;
+    /* The bus borrows these: close them after bus_free(). */
+    int console_fd;     /* non-blocking; what does not fit is dropped. Ignore SIGPIPE. */
+    int network_fd;     /* SOCK_SEQPACKET, one Ethernet frame a packet */
+    struct disk *image; /* the first disk, read-only */
+    struct disk *disks[BUS_MAX_DISKS];
+    size_t disk_count;
 
     uint8_t mac[6];
     uint16_t mtu;
@@ -74,7 +76,8 @@ struct bus *bus_new(const struct bus_config *config, struct error *err);
  * NULL. */
 void bus_free(struct bus *bus);
 
-/* In the order for the device tree, which decides the names of the guest's disks. */
+/* In the order for the device tree, which decides the names of the guest's disks. There are slots
+ * for BUS_MAX_DISKS, so that a guest which is loaded into a bus with more disks can find them. */
 const struct bus_slot *bus_slots(const struct bus *bus, size_t *count);
 
 /* One access by a vCPU. False if no device is there: a read then gives all ones. */
@@ -90,7 +93,7 @@ void bus_resume(struct bus *bus);
 /* Saves a paused bus without disturbing it, or loads into a new one; state_finish() has the result.
  * After a failed load, only free the bus. */
 void bus_state(struct bus *bus, struct state *state);
-/* Makes all that the guest has written to its volumes durable. */
+/* Makes all that the guest has written to its disks durable. */
 int bus_flush(struct bus *bus, struct error *err);
 
 /* Joins a Unix stream socket to a port in the guest, once the guest runs and has a driver. Takes

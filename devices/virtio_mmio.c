@@ -163,6 +163,13 @@ void virtio_mmio_access(struct virtio_device *device, uint64_t offset, void *dat
     uint32_t value = 0;
     if (!is_write)
         memset(data, 0, length);
+    if (!device) {
+        value = offset == VIRTIO_MMIO_MAGIC_VALUE ? MAGIC
+                : offset == VIRTIO_MMIO_VERSION   ? VERSION
+                                                  : 0;
+        memcpy(data, &value, !is_write && length == sizeof(value) ? length : 0);
+        return;
+    }
     if (!is_write && offset >= VIRTIO_MMIO_CONFIG)
         read_config(device, offset - VIRTIO_MMIO_CONFIG, data, length);
     if (offset >= VIRTIO_MMIO_CONFIG || length != sizeof(value))

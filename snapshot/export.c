@@ -1,5 +1,5 @@
 /* The stream, once inflated: a header, the note, the state, the working set, then an index entry
- * and its data for each page that is not zeros, and last an entry for PAGE_END. */
+ * and its data for each page that is not zeros, an entry for PAGE_END, and then each disk. */
 #include "snapshot/export.h"
 
 #include <string.h>
@@ -88,11 +88,28 @@ static int put_pages(struct deflater *out, struct page_reader *own, struct page_
             return error_wrap(err, "its template");
     }
     struct index_entry end = {.page = PAGE_END};
-    return deflate_bytes(out, &end, sizeof(end), Z_FINISH, err);
+    return put(out, &end, sizeof(end), err);
+}
+
+static int put_run(void *out, uint64_t offset, const void *data, size_t length, struct error *err)
+{
+    struct disk_run run = {offset, length};
+    return put(out, &run, sizeof(run), err) ? -1 : put(out, data, length, err);
+}
+
+static int put_disks(struct deflater *out, struct disk *const *disks, struct error *err)
+{
+    for (; *disks; disks++) {
+        if (put(out, &(uint64_t){disk_size(*disks)}, sizeof(uint64_t), err) ||
+            disk_each_run(*disks, put_run, out, err) ||
+            put(out, &(struct disk_run){0}, sizeof(struct disk_run), err))
+            return -1;
+    }
+    return deflate_bytes(out, NULL, 0, Z_FINISH, err);
 }
 
 int snapshot_export(const struct snapshot *snapshot, const struct snapshot *template,
-                    const char *note, int out, struct error *err)
+                    const char *note, struct disk *const *disks, int out, struct error *err)
 {
     if (snapshot_check_template(snapshot, template, err))
         return -1;
@@ -109,7 +126,8 @@ int snapshot_export(const struct snapshot *snapshot, const struct snapshot *temp
     deflater.zlib.next_out = deflater.output;
     deflater.zlib.avail_out = sizeof(deflater.output);
     bool failed = put_front(&deflater, snapshot, note, err) ||
-                  put_pages(&deflater, own_pages, template_pages, err);
+                  put_pages(&deflater, own_pages, template_pages, err) ||
+                  put_disks(&deflater, disks, err);
     deflateEnd(&deflater.zlib);
     return failed ? -1 : 0;
 }

@@ -25,6 +25,12 @@ struct index_entry {
 /* Above every page number. It also ends the pages of an export stream. */
 #define PAGE_END 0x7fffffffU
 
+/* In an export stream, after a disk's u64 size: the next of its bytes, or with no length its end.
+ */
+struct disk_run {
+    uint64_t offset, length;
+};
+
 struct format_layout {
     uint64_t note, state, index, pages, working_set, end;
 };

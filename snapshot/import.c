@@ -11,6 +11,7 @@
 struct inflater {
     int fd;
     struct progress *progress;
+    struct disk_sink disks;
     bool ended;
     z_stream zlib;
     uint8_t input[32 * KIB];
@@ -112,14 +113,43 @@ static int take_pages(struct inflater *in, struct page_writer *writer, uint64_t 
     }
 }
 
-/* Reaching the end is also what makes zlib compare its checksum of the whole stream. */
-static int take_end(struct inflater *in, struct error *err)
+static int take_disk(struct inflater *in, int fd, uint64_t size, struct error *err)
 {
-    uint8_t byte;
-    ssize_t more = inflate_bytes(in, &byte, 1, err);
-    if (more == 0)
-        more = refill(in, err);
-    return more > 0 ? error_set(err, "it was altered: data follows its end") : (int)more;
+    uint8_t data[64 * KIB];
+    if (ftruncate(fd, (off_t)size))
+        return error_errno(err, "cannot write its disk");
+    for (uint64_t at = 0;;) {
+        struct disk_run run = {0};
+        if (take(in, &run, sizeof(run), err))
+            return -1;
+        if (run.length == 0)
+            return 0;
+        if (run.offset < at || run.offset > size || run.length > size - run.offset)
+            return error_set(err, "a part of its disk is out of order or beyond its end");
+        for (at = run.offset; run.length > 0;) {
+            size_t length = MIN(run.length, sizeof(data));
+            if (take(in, data, length, err) || format_write(fd, data, length, at, err))
+                return -1;
+            at += length;
+            run.length -= length;
+        }
+    }
+}
+
+/* Reaching the end is also what makes zlib compare its checksum of the whole stream. */
+static int take_disks(struct inflater *in, struct error *err)
+{
+    uint64_t size = 0;
+    ssize_t got;
+    while ((got = inflate_bytes(in, &size, sizeof(size), err)) == sizeof(size) &&
+           size <= LAYER_MAX_SIZE && size % LAYER_BLOCK_SIZE == 0) {
+        int fd = in->disks.open(in->disks.context, size, err);
+        if (fd < 0 || take_disk(in, fd, size, err))
+            return -1;
+    }
+    if (got == 0)
+        got = refill(in, err);
+    return got > 0 ? error_set(err, "it was altered: data follows its end") : (int)got;
 }
 
 static int take_snapshot(struct inflater *in, int fd, uint64_t max_memory, struct error *err)
@@ -142,15 +172,15 @@ static int take_snapshot(struct inflater *in, int fd, uint64_t max_memory, struc
     AUTO_FREE struct page_writer *writer = page_writer_new(fd, &header, note, state, err);
     struct snapshot imported;
     if (!writer || take_pages(in, writer, header.memory_size / SNAPSHOT_PAGE_SIZE, err) ||
-        take_end(in, err) || page_writer_finish(writer, err) || snapshot_open(&imported, fd, err))
+        take_disks(in, err) || page_writer_finish(writer, err) || snapshot_open(&imported, fd, err))
         return -1;
     return snapshot_add_working_set(&imported, runs, header.working_set_count, err);
 }
 
-int snapshot_import(int in, int fd, uint64_t max_memory, struct progress *progress,
-                    struct error *err)
+int snapshot_import(int in, int fd, uint64_t max_memory, struct disk_sink disks,
+                    struct progress *progress, struct error *err)
 {
-    struct inflater inflater = {.fd = in, .progress = progress};
+    struct inflater inflater = {.fd = in, .progress = progress, .disks = disks};
     if (inflateInit(&inflater.zlib) != Z_OK)
         return error_set(err, "cannot start zlib");
     int result = take_snapshot(&inflater, fd, max_memory, err);

@@ -1,6 +1,9 @@
 snapshot = declare_dependency(dependencies: [base, zlib],
   link_with: static_library('snapshot', dependencies: [base, zlib], sources: [
     'capture.c',
+    'disk/disk.c',
+    'disk/layer.c',
+    'disk/runs.c',
     'export.c',
     'format.c',
     'import.c',

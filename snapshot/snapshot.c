@@ -35,6 +35,18 @@ int snapshot_open(struct snapshot *snapshot, int fd, struct error *err)
     return 0;
 }
 
+int snapshot_replace_note(struct snapshot *snapshot, const char *note, struct error *err)
+{
+    struct snapshot_header *header = &snapshot->header;
+    if (strlen(note) != header->note_length)
+        return error_set(err, "its note was not written by Carrel");
+    memcpy(snapshot->note, note, header->note_length);
+    header->note_crc = format_crc(0, note, header->note_length);
+    return format_write(snapshot->fd, note, header->note_length, format_layout(header).note, err)
+               ? -1
+               : format_write_header(snapshot->fd, header, err);
+}
+
 int snapshot_read_state(const struct snapshot *snapshot, struct buffer *out, struct error *err)
 {
     const struct snapshot_header *header = &snapshot->header;

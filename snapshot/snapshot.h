@@ -1,5 +1,6 @@
-/* snapshot/ reads and writes snapshot files, their exports, and the machine state in them. Both the
- * VMM and the supervisor link it. It may include only base/, and treats every file as hostile.
+/* snapshot/ reads and writes snapshot files, their exports, the machine state in them, and disks
+ * (disk/). Both the VMM and the supervisor link it. It may include only base/, and treats every
+ * file as hostile.
  *
  * This header opens a snapshot file, and puts its pages into memory. docs/snapshots.md has the
  * format.
@@ -64,6 +65,9 @@ struct snapshot {
 
 /* Checks the header, the note and the file's size, in a time that does not depend on its memory. */
 int snapshot_open(struct snapshot *snapshot, int fd, struct error *err);
+
+/* Writes another note, of the same length, into a file that has no name yet. */
+int snapshot_replace_note(struct snapshot *snapshot, const char *note, struct error *err);
 
 /* Checks the machine's state and appends it to `out`, for state_loader(). */
 int snapshot_read_state(const struct snapshot *snapshot, struct buffer *out, struct error *err);

@@ -7,13 +7,11 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "vmm/messages.h"
-
 enum clone_fd {
     CLONE_FD_CHANNEL,
     CLONE_FD_CONSOLE,
     CLONE_FD_NETWORK,
-    CLONE_FD_COUNT,
+    CLONE_FD_LAYERS,
 };
 
 pid_t fork_sibling(struct error *err)
@@ -40,7 +38,7 @@ static void report_failure(const struct message *request, struct error *why)
     message_send(request->fds[CLONE_FD_CHANNEL], &reply, &(struct error){0});
 }
 
-int fork_server_run(int channel, struct clone_order *order, struct error *err)
+int fork_server_run(int channel, size_t disk_count, struct clone_order *order, struct error *err)
 {
     AUTO_CLOSE int requests = channel;
     AUTO_BUFFER struct buffer storage = {0};
@@ -49,16 +47,19 @@ int fork_server_run(int channel, struct clone_order *order, struct error *err)
     fcntl(requests, F_SETFL, 0);
     while ((received = message_receive(requests, VMM_MAX_MESSAGE, &storage, &request, err)) > 0) {
         struct vmm_clone clone;
-        if (request.type != VMM_CLONE || request.fd_count != CLONE_FD_COUNT ||
+        if (request.type != VMM_CLONE || request.fd_count != CLONE_FD_LAYERS + disk_count ||
             !message_copy(&request, &clone, sizeof(clone))) {
             close_descriptors(&request);
             return error_set(err, "the fork server got a malformed request");
         }
         pid_t pid = clone.last ? 0 : fork_sibling(err);
         if (pid == 0) {
-            *order = (struct clone_order){request.id, request.fds[CLONE_FD_CHANNEL],
-                                          request.fds[CLONE_FD_CONSOLE],
-                                          request.fds[CLONE_FD_NETWORK], clone.paused};
+            *order = (struct clone_order){.id = request.id,
+                                          .channel = request.fds[CLONE_FD_CHANNEL],
+                                          .console = request.fds[CLONE_FD_CONSOLE],
+                                          .network = request.fds[CLONE_FD_NETWORK],
+                                          .paused = clone.paused};
+            memcpy(order->layers, &request.fds[CLONE_FD_LAYERS], disk_count * sizeof(int));
             return 1;
         }
         if (pid < 0)

@@ -1,9 +1,10 @@
-/* The part of a machine that survives a fork: its memory, its template and its image. A machine is
+/* The part of a machine that survives a fork: its memory, its template and its disks. A machine is
  * built around one of these. */
 #pragma once
 
 #include "snapshot/working_set.h"
 #include "vmm/arch.h"
+#include "vmm/disks.h"
 #include "vmm/ram.h"
 
 struct stage {
@@ -12,7 +13,9 @@ struct stage {
 };
 
 struct guest {
-    int kvm, image;
+    int kvm;
+    struct disk *image;
+    struct disks disks;
     struct arch_host *host;
     uint32_t cpus;
     struct ram ram;
@@ -20,7 +23,7 @@ struct guest {
     struct stage stages[WORKING_STAGES]; /* of its working set */
 };
 
-/* Each fills a guest whose `kvm` and `image` are set. */
+/* Each fills a guest whose `kvm` and disks are set. */
 int guest_create(struct guest *guest, uint32_t cpus, uint64_t memory_size, struct error *err);
 /* Either descriptor may be -1, and `template_fd` must stay open. Appends the saved state of the
  * machine to `state`. */

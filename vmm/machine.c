@@ -7,7 +7,7 @@
 #include "vmm/prefault.h"
 #include "vmm/vcpus.h"
 
-_Static_assert(VMM_MAX_VOLUMES == BUS_MAX_VOLUMES, "every volume has a slot");
+_Static_assert(VMM_MAX_DISKS == BUS_MAX_DISKS, "every disk has a slot");
 
 struct machine {
     const struct guest *guest;
@@ -37,8 +37,6 @@ void machine_abandon(struct machine *machine)
     arch_machine_free(machine->arch);
     fd_close(&machine->links.console);
     fd_close(&machine->links.network);
-    for (size_t i = 0; i < machine->links.volume_count; i++)
-        fd_close(&machine->links.volumes[i]);
     free(machine);
 }
 
@@ -50,15 +48,15 @@ static int make_devices(struct machine *machine, struct error *err)
                                 .vmgenid_address = arch_vmgenid_address,
                                 .console_fd = links->console,
                                 .network_fd = links->network,
-                                .image_fd = machine->guest->image,
-                                .volume_count = links->volume_count,
+                                .image = machine->guest->image,
+                                .disk_count = machine->guest->disks.count,
                                 .mac = NETWORK_GUEST_MAC,
                                 .mtu = NETWORK_MTU,
                                 .interrupt = arch_interrupt,
                                 .interrupt_context = &machine->vm,
                                 .vsock_incoming = links->incoming,
                                 .context = links->context};
-    memcpy(config.volume_fds, links->volumes, sizeof(config.volume_fds));
+    memcpy(config.disks, machine->guest->disks.all, sizeof(config.disks));
     machine->bus = bus_new(&config, err);
     return machine->bus ? 0 : -1;
 }
@@ -186,9 +184,4 @@ int machine_vm_fd(const struct machine *machine)
 struct bus *machine_bus(const struct machine *machine)
 {
     return machine->bus;
-}
-
-bool machine_has_volumes(const struct machine *machine)
-{
-    return machine->links.volume_count > 0;
 }

@@ -9,8 +9,6 @@
 struct machine_links {
     struct loop *loop;
     int console, network;
-    int volumes[BUS_MAX_VOLUMES];
-    size_t volume_count;
     void (*incoming)(void *context, uint32_t port, uint32_t token); /* see bus.h */
     void (*ended)(void *context, const char *why);
     void *context;
@@ -42,4 +40,3 @@ int machine_save(struct machine *machine, struct buffer *saved, struct error *er
 
 int machine_vm_fd(const struct machine *machine);
 struct bus *machine_bus(const struct machine *machine);
-bool machine_has_volumes(const struct machine *machine);

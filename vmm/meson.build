@@ -18,6 +18,7 @@ kvm = declare_dependency(dependencies: kvm_needs,
     c_args: '-DSANITIZED=@0@'.format(sanitized.to_int()), sources: [
     arch_sources,
     filter_program,
+    'disks.c',
     'filter.c',
     'fork_server.c',
     'guest.c',

@@ -12,29 +12,34 @@
 #define VMM_MAX_CPUS 8
 #define VMM_MIN_MEMORY (64 * MIB)
 #define VMM_MAX_MEMORY (16 * GIB)
-#define VMM_MAX_VOLUMES 4
+#define VMM_MAX_DISKS 5 /* beside the image */
 /* Linux catches up on a clock's jump one second at a time, and does nothing else meanwhile. */
 #define MAX_ADVANCE_NS (NS_PER_SECOND * 3600 * 24 * 30)
 
 enum vmm_message {
-    /* struct vmm_boot. Descriptors: enum vmm_fd, the kernel, the initramfs, then the volumes. */
+    /* struct vmm_boot. Descriptors: enum vmm_fd, the kernel, and the initramfs. */
     VMM_BOOT = 1,
     /* struct vmm_restore. Descriptors: enum vmm_fd, the template and the diff (each only if there
-     * is one), then the volumes. */
+     * is one). It may have been given more disks than the saved machine had. */
     VMM_RESTORE,
     /* Stop and start the vCPUs and devices. The guest's clocks run on meanwhile. */
     VMM_PAUSE,
     VMM_RESUME,
     /* struct vmm_snapshot, then the note to store (see snapshot/). Descriptors: an empty file, and
-     * this VMM's /proc/PID/pagemap. After a failure the guest runs on as it did before. */
+     * this VMM's /proc/PID/pagemap; if it is durable, then those that freeze the disks. After a
+     * failure the guest runs on. */
     VMM_SNAPSHOT,
-    /* Descriptor: a channel for the fork server, a copy of this process with the guest frozen in
-     * it. VMM_DONE carries struct vmm_forked. */
+    /* Descriptors: a channel for the fork server, a copy of this process with the guest frozen in
+     * it; then those that freeze the disks. VMM_DONE carries struct vmm_forked.
+     *
+     * Two descriptors freeze a disk: its top file, open only for reading, and an empty layer over
+     * that. The VMM goes on in the new layer even if the request fails. */
     VMM_FORK,
     /* To a fork server, which does not answer: struct vmm_clone. Descriptors: the new VMM's
-     * channel, its console and its network. The new VMM is the supervisor's own child. Under this
-     * message's id it sends VMM_DONE with struct vmm_cloned on its own channel, or VMM_FAILED;
-     * after that it reads requests from there. A fork server exits when its channel closes. */
+     * channel, its console, its network, and an empty layer for each disk. The new VMM is the
+     * supervisor's own child. Under this message's id it sends VMM_DONE with struct vmm_cloned on
+     * its own channel, or VMM_FAILED; after that it reads requests from there. A fork server exits
+     * when its channel closes. */
     VMM_CLONE,
     /* No answer. The id is a vsock port in the guest; the descriptor is a stream socket to join to
      * it, which is closed if the guest refuses. A paused guest gets it when it runs again. */
@@ -51,6 +56,11 @@ enum vmm_message {
     VMM_MARK,
     /* No answer. The id is an enum working_stage, whose pages a running guest is about to need. */
     VMM_PREFAULT,
+    /* No answer; a failure ends the guest. struct vmm_layers. Descriptors: a disk's files, from its
+     * base up, over as many messages as it takes. Only the last is open for writing. Each disk
+     * comes before the boot or restore, and again whenever fewer files can stand for the same
+     * bytes. */
+    VMM_LAYERS,
 
     VMM_DONE = 100, /* of a boot, restore or clone, with a descriptor: the VM, for late_close.h */
     VMM_FAILED,     /* one line of text. After a failed boot, restore or clone the VMM exits. */
@@ -62,7 +72,7 @@ enum vmm_fd {
     VMM_FD_KVM,
     VMM_FD_CONSOLE, /* a non-blocking pipe for serial output; what does not fit is dropped */
     VMM_FD_NETWORK, /* SOCK_SEQPACKET, one Ethernet frame a packet, with no virtio header */
-    VMM_FD_IMAGE,   /* the guest's /dev/vda, read-only; volumes are /dev/vdb and on */
+    VMM_FD_IMAGE,   /* the guest's /dev/vda, read-only; the other disks are /dev/vdb and on */
     VMM_FD_COMMON,
 };
 
@@ -87,7 +97,7 @@ enum vmm_baseline {
 struct vmm_boot {
     uint64_t memory_size; /* whole MiB */
     uint32_t cpus;
-    uint32_t volume_count;
+    uint32_t disk_count;
     char extra_command_line[253];
     uint8_t early_console; /* the kernel prints every message, from its first instructions on */
     uint8_t baseline;      /* enum vmm_baseline */
@@ -96,7 +106,7 @@ struct vmm_boot {
 
 struct vmm_restore {
     uint64_t advance_ns; /* added to the guest's clocks, so that timers which fell due now fire */
-    uint32_t volume_count;
+    uint32_t disk_count;
     uint8_t has_template, has_diff; /* a diff with no template is applied to zeros */
     uint8_t paused;
     uint8_t records; /* VMM_MARK and VMM_RECORD will follow */
@@ -105,7 +115,12 @@ struct vmm_restore {
 struct vmm_snapshot {
     uint8_t flat;        /* a template; else a diff over this VMM's template, or over zeros */
     uint8_t stay_paused; /* on success */
-    uint8_t durable;     /* flush the file and the volumes before answering */
+    uint8_t durable;     /* freeze the disks, and flush them and the file before answering */
+};
+
+struct vmm_layers {
+    uint8_t disk;
+    uint8_t last;
 };
 
 struct vmm_forked {

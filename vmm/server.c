@@ -82,19 +82,17 @@ static struct machine_links link_to(struct server *server, int console, int netw
 }
 
 /* Takes the descriptors that a boot and a restore have in common. The request's own `files` come
- * between enum vmm_fd and the volumes. */
+ * after enum vmm_fd. */
 static int take_descriptors(struct server *server, struct message *request, size_t files,
-                            size_t volumes, struct machine_links *links, struct error *err)
+                            size_t disks, struct machine_links *links, struct error *err)
 {
-    if (volumes > VMM_MAX_VOLUMES || request->fd_count != VMM_FD_COMMON + files + volumes)
+    if (disks != server->guest.disks.count || request->fd_count != VMM_FD_COMMON + files)
         return malformed(request, err);
     int *fds = request->fds;
     server->guest.kvm = fd_take(&fds[VMM_FD_KVM]);
-    server->guest.image = fd_take(&fds[VMM_FD_IMAGE]);
+    server->guest.image = disk_open(&(int){fd_take(&fds[VMM_FD_IMAGE])}, 1, err);
     *links = link_to(server, fd_take(&fds[VMM_FD_CONSOLE]), fd_take(&fds[VMM_FD_NETWORK]));
-    for (size_t i = 0; i < volumes; i++)
-        links->volumes[links->volume_count++] = fd_take(&fds[VMM_FD_COMMON + files + i]);
-    return 0;
+    return server->guest.image ? 0 : error_wrap(err, "the image");
 }
 
 static int serve_boot(struct server *server, struct message *request, struct error *err)
@@ -105,7 +103,7 @@ static int serve_boot(struct server *server, struct message *request, struct err
         boot.baseline >= VMM_BASELINE_COUNT ||
         !memchr(boot.extra_command_line, '\0', sizeof(boot.extra_command_line)))
         return malformed(request, err);
-    if (take_descriptors(server, request, 2, boot.volume_count, &links, err) ||
+    if (take_descriptors(server, request, 2, boot.disk_count, &links, err) ||
         guest_create(&server->guest, boot.cpus, boot.memory_size, err))
         return -1;
     server->machine = machine_boot(&server->guest, &links, request->fds[VMM_FD_COMMON],
@@ -125,7 +123,7 @@ static int serve_restore(struct server *server, struct message *request, struct 
         restore.has_diff > 1)
         return malformed(request, err);
     if (take_descriptors(server, request, (size_t)restore.has_template + restore.has_diff,
-                         restore.volume_count, &links, err))
+                         restore.disk_count, &links, err))
         return -1;
     int *files = &request->fds[VMM_FD_COMMON];
     int template = restore.has_template ? fd_take(&files[0]) : -1;
@@ -168,11 +166,12 @@ static int serve_resume(struct server *server, struct message *request, UNUSED s
     return 0;
 }
 
-static int write_snapshot(struct server *server, const struct message *request,
+static int write_snapshot(struct server *server, struct message *request,
                           const struct vmm_snapshot *options, struct error *err)
 {
     AUTO_BUFFER struct buffer saved = {0};
-    if (machine_save(server->machine, &saved, err))
+    if ((options->durable && disks_freeze(&server->guest.disks, &request->fds[2], err)) ||
+        machine_save(server->machine, &saved, err))
         return -1;
     const struct guest *guest = &server->guest;
     struct snapshot_source source = {.kind = options->flat ? SNAPSHOT_TEMPLATE : SNAPSHOT_DIFF,
@@ -197,9 +196,11 @@ static int write_snapshot(struct server *server, const struct message *request,
 static int serve_snapshot(struct server *server, struct message *request, struct error *err)
 {
     struct vmm_snapshot options;
-    if (request->length < sizeof(options) || request->fd_count != 2)
+    if (request->length < sizeof(options))
         return malformed(request, err);
     memcpy(&options, request->data, sizeof(options));
+    if (request->fd_count != 2 + (options.durable ? 2 * server->guest.disks.count : 0))
+        return malformed(request, err);
     bool was_running = machine_running(server->machine);
     machine_pause(server->machine);
     int result = write_snapshot(server, request, &options, err);
@@ -251,16 +252,15 @@ static void leave_parent(struct server *server)
 
 static int serve_fork(struct server *server, struct message *request, struct error *err)
 {
-    if (request->fd_count != 1)
+    if (request->fd_count != 1 + 2 * server->guest.disks.count)
         return malformed(request, err);
-    if (machine_has_volumes(server->machine))
-        return error_set(err, "a session with volumes cannot fork: its copies would share a disk");
     bool was_running = machine_running(server->machine);
     uint64_t stopped_at_ns = clock_monotonic_ns();
     machine_pause(server->machine);
-    int saved = machine_save(server->machine, &server->frozen, err);
+    bool failed = disks_freeze(&server->guest.disks, &request->fds[1], err) ||
+                  machine_save(server->machine, &server->frozen, err);
     server->frozen_at_ns = clock_monotonic_ns();
-    pid_t pid = saved ? -1 : fork_sibling(err);
+    pid_t pid = failed ? -1 : fork_sibling(err);
     if (pid == 0) {
         server->fork_server_channel = fd_take(&request->fds[0]);
         leave_parent(server);
@@ -320,6 +320,11 @@ static void on_request(void *context, struct message *request)
     struct error why;
     if (server->finished)
         return;
+    if (request->type == VMM_LAYERS) {
+        if (disks_take_layers(&server->guest.disks, request, &why))
+            on_guest_end(server, why.text);
+        return;
+    }
     if (dispatch(server, request, &why))
         refuse(server, request->id, &why);
     server->finished = !server->machine;
@@ -350,6 +355,7 @@ static void start_clone(struct server *server, const struct clone_order *order)
 {
     struct error why;
     struct machine_links links = link_to(server, order->console, order->network);
+    disks_branch(&server->guest.disks, order->layers);
     server->machine = machine_load(&server->guest, &links, &server->frozen,
                                    clock_monotonic_ns() - server->frozen_at_ns, &why);
     buffer_free(&server->frozen);
@@ -372,7 +378,8 @@ static int serve_generations(struct server *server, struct error *err)
         if (server->fork_server_channel < 0)
             return 0;
         struct clone_order order;
-        int ordered = fork_server_run(fd_take(&server->fork_server_channel), &order, err);
+        int ordered = fork_server_run(fd_take(&server->fork_server_channel),
+                                      server->guest.disks.count, &order, err);
         if (ordered <= 0)
             return ordered;
         if (attach(server, order.channel, err))

@@ -24,6 +24,8 @@
 #define GUEST_UPGRADE_NAME "version-3"
 #define GUEST_UPGRADE GUEST_PROGRAMS "/" GUEST_UPGRADE_NAME
 _Static_assert(GUEST_PROTOCOL_VERSION == 3, "name that folder for the version");
+/* A variable on the kernel's command line: the first writable disk takes the root's changes. */
+#define GUEST_ROOT_DISK "CARREL_ROOT_DISK"
 #define GUEST_WINDOW (256 * KIB)
 #define GUEST_CHUNK (64 * KIB)        /* the longest message from the guest, and of input */
 #define GUEST_MAX_COMMAND (256 * KIB) /* the longest message to it */
@@ -44,7 +46,7 @@ enum guest_message {
     GUEST_OUTPUT_TAKEN, /* struct guest_offsets */
     GUEST_SIGNAL,       /* u32, for the job's process group */
     GUEST_FORGET,       /* kill the job if it still runs, and drop it */
-    GUEST_MOUNT,        /* where to mount the volume numbered by the id; answered by GUEST_DONE */
+    GUEST_MOUNT,        /* where to mount the disk numbered by the id; answered by GUEST_DONE */
     GUEST_SHUT_DOWN,    /* end every process and leave volumes clean; answered by GUEST_DONE */
     GUEST_EXEC_AS, /* struct guest_terminal, USER[:GROUP] or nothing, a NUL, then as GUEST_EXEC */
     GUEST_RESIZE,  /* struct guest_terminal */

@@ -1,12 +1,14 @@
 #include "guest/init/root.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <mntent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
@@ -14,16 +16,21 @@
 #include "base/file.h"
 #include "guest/init/messages.h"
 
+#define PLATFORM "/sys/bus/platform"
+
 struct mount_step {
     const char *source, *target, *type;
     unsigned long flags;
     const char *options;
 };
 
+static const struct mount_step devices = {"dev", "/dev", "devtmpfs", MS_NOSUID, NULL};
+static const struct mount_step changes_in_memory = {"changes", "/changes", "tmpfs", 0,
+                                                    "mode=755,size=90%"};
+static const struct mount_step changes_on_disk = {"/dev/vdb", "/changes", "ext4", MS_NOATIME, NULL};
+
 static const struct mount_step steps[] = {
-    {"dev", "/dev", "devtmpfs", MS_NOSUID, NULL},
     {"/dev/vda", "/image", "erofs", MS_RDONLY, NULL},
-    {"changes", "/changes", "tmpfs", 0, "mode=755,size=90%"},
     {.target = "/changes/files"},
     {.target = "/changes/work"},
     {"root", "/new", "overlay", MS_NOATIME,
@@ -45,13 +52,22 @@ static const char *const links[][2] = {
     {"/proc/self/fd/2", "/dev/stderr"},
 };
 
+static int take_step(const struct mount_step *step, struct error *err)
+{
+    mkdir(step->target, 0755);
+    if (step->source && mount(step->source, step->target, step->type, step->flags, step->options))
+        return error_errno(err, "cannot mount %s on %s", step->source, step->target);
+    return 0;
+}
+
 int root_enter(struct error *err)
 {
+    if (take_step(&devices, err) ||
+        take_step(getenv(GUEST_ROOT_DISK) ? &changes_on_disk : &changes_in_memory, err))
+        return -1;
     for (const struct mount_step *step = steps; step < steps + COUNT_OF(steps); step++) {
-        mkdir(step->target, 0755);
-        if (step->source &&
-            mount(step->source, step->target, step->type, step->flags, step->options))
-            return error_errno(err, "cannot mount %s on %s", step->source, step->target);
+        if (take_step(step, err))
+            return -1;
     }
     /* Moved over the old root: in a mere chroot, Chromium could not make its sandbox. */
     if (chdir("/new") || mount(".", "/", NULL, MS_MOVE, NULL) || chroot(".") || chdir("/"))
@@ -71,6 +87,23 @@ static int count_entry(void *context, const char *name)
     return 0;
 }
 
+/* The windows of disks that came after the boot were empty then. Name order is address order. */
+static int probe_again(UNUSED void *context, const char *device)
+{
+    AUTO_CLOSE int request = open(PLATFORM "/drivers/virtio-mmio/bind", O_WRONLY | O_CLOEXEC);
+    fd_write_all(request, device, strlen(device));
+    return 0;
+}
+
+/* A snapshot may have a disk of its own there. */
+static int unmount_disk(const char *path)
+{
+    struct statfs system;
+    if (statfs(path, &system) || system.f_type != EXT4_SUPER_MAGIC)
+        return 0;
+    return umount(path) && errno != EINVAL;
+}
+
 int root_mount_volume(unsigned index, const char *path)
 {
     char device[16];
@@ -78,6 +111,10 @@ int root_mount_volume(unsigned index, const char *path)
     struct stat own;
     size_t entries = 0;
     snprintf(device, sizeof(device), "/dev/vd%c", 'b' + index % 25);
+    if (access(device, F_OK))
+        directory_each(AT_FDCWD, PLATFORM "/devices", probe_again, NULL);
+    if (unmount_disk(path))
+        return errno;
     AUTO_CLOSE int folder = directory_make_with_mode(AT_FDCWD, path, 0755, &(struct error){0});
     if (folder < 0 || fstat(folder, &covered) || mount(device, path, "ext4", MS_NOATIME, NULL) ||
         stat(path, &own))

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* Makes the image, under a writable overlay in memory, the root. */
+/* Makes the image, under a writable overlay in memory or on a disk, the root. */
 int root_enter(struct error *err);
 
 /* Makes a file that all may read. A program that is reading the old one is not disturbed, and a

@@ -7,10 +7,10 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "host/cli/client.h"
+#include "host/state/disks/volume.h"
 #include "host/state/lineage.h"
 #include "host/state/origin.h"
 #include "host/state/record.h"
-#include "host/state/volume.h"
 #include "host/supervisor/children/proc_file.h"
 
 #define PATIENCE_SECONDS 5

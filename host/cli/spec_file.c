@@ -42,6 +42,7 @@ static int read_overrides(const struct invocation *call, struct spec_overrides *
         .from = flag_value(call, "from"),
         .kernel = flag_value(call, "kernel"),
         .memory = flag_value(call, "memory"),
+        .root_disk = flag_value(call, "root-disk"),
         .timeout = flag_value(call, "timeout"),
         .on_exit = flag_value(call, "on-exit"),
         .idle_after = flag_value(call, "idle-after"),

@@ -45,7 +45,7 @@ static const char *const maps[] = {"vsock", "uploads"};
 static const char *const meaningless[] = {
     "tenant",     "name",           "image",   "from",          "env",         "trust",
     "volumes",    "idle_after",     "on_exit", "agent_forks",   "copy_masked", "read_only_allow",
-    "entrypoint", "writable_forks", "browser", "early_console", "local_hosts"};
+    "entrypoint", "writable_forks", "browser", "early_console", "root_disk",   "local_hosts"};
 
 /* What a ceiling has and a spec does not: bounds on all of a tenant's sessions on one host, and the
  * files that their `trust` may name. */

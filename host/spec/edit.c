@@ -12,9 +12,9 @@ static const struct text_override {
     const char *key;
     size_t offset;
 } text_overrides[] = {
-    {OVERRIDE(name)},       {OVERRIDE(tenant)},       {OVERRIDE(image)},   {OVERRIDE(from)},
-    {OVERRIDE(kernel)},     {OVERRIDE(memory)},       {OVERRIDE(timeout)}, {OVERRIDE(on_exit)},
-    {OVERRIDE(idle_after)}, {OVERRIDE(cpu_baseline)},
+    {OVERRIDE(name)},       {OVERRIDE(tenant)},       {OVERRIDE(image)},     {OVERRIDE(from)},
+    {OVERRIDE(kernel)},     {OVERRIDE(memory)},       {OVERRIDE(timeout)},   {OVERRIDE(on_exit)},
+    {OVERRIDE(idle_after)}, {OVERRIDE(cpu_baseline)}, {OVERRIDE(root_disk)},
 };
 
 static const char *text_of(const struct spec_overrides *overrides, const struct text_override *row)
@@ -119,10 +119,8 @@ json_t *spec_for_saved_machine(const json_t *document, const json_t *saved)
     json_object_del(own, KEY(cpus));
     json_object_del(own, KEY(memory));
     json_object_del(own, KEY(volumes));
-    if (json_array_size(volumes) > 0) {
+    if (json_array_size(volumes) > 0)
         json_object_set(own, KEY(volumes), volumes);
-        json_object_del(own, KEY(from)); /* no spec can have both */
-    }
     return own;
 }
 

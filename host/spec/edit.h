@@ -7,7 +7,7 @@
 /* Each is named after the key that it replaces, and is NULL or 0 if its flag was not given. */
 struct spec_overrides {
     const char *name, *tenant, *image, *from, *kernel, *memory, *timeout, *on_exit, *idle_after;
-    const char *cpu_baseline;
+    const char *cpu_baseline, *root_disk;
     uint32_t cpus;
     bool early_console;
     const json_t *hosts; /* a list, added to `egress` */

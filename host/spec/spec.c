@@ -37,6 +37,7 @@ static const struct field spec_fields[] = {
     {FIELD(struct spec, writable_forks, FIELD_BOOL)},
     {FIELD(struct spec, entrypoint, FIELD_TEXT_LIST)},
     {FIELD(struct spec, env, FIELD_OBJECT)},
+    {FIELD(struct spec, root_disk, FIELD_SIZE)},
     {.key = "volumes", .kind = FIELD_LIST},
     {FIELD(struct spec, vsock, FIELD_OBJECT)},
     {.key = "limits", .kind = FIELD_OBJECT},
@@ -162,20 +163,26 @@ int spec_check_environment(json_t *variables, struct error *err)
     return 0;
 }
 
+static int check_disk_size(const json_t *object, const char *key, struct error *err)
+{
+    uint64_t size = field_size(object, key, MIN_VOLUME_SIZE);
+    return size < MIN_VOLUME_SIZE || size > MAX_VOLUME_SIZE
+               ? error_set_at(err, key, "must be between 16M and 1T")
+               : 0;
+}
+
 static int check_volume(json_t *volumes, size_t index, struct error *err)
 {
-
     json_t *volume = json_array_get(volumes, index);
     if (fields_check(volume, "", volume_fields, err))
         return -1;
     if (check_name(volume, "name", "volume", err))
         return -1;
     const char *path = json_text_at(volume, "path", "");
-    if (path[0] != '/' || !path[strspn(path, "/")] || strlen(path) > 255)
+    if (path[0] != '/' || !path[strspn(path, "/")] || strlen(path) > SPEC_MAX_VOLUME_PATH)
         return error_set_at(err, "path", "must be an absolute path below /, such as /data");
-    uint64_t size = field_size(volume, "size", MIN_VOLUME_SIZE);
-    if (size < MIN_VOLUME_SIZE || size > MAX_VOLUME_SIZE)
-        return error_set_at(err, "size", "must be between 16M and 1T");
+    if (check_disk_size(volume, "size", err))
+        return -1;
     for (size_t i = 0; i < index; i++) {
         const json_t *other = json_array_get(volumes, i);
         if (json_equal(json_object_get(other, "name"), json_object_get(volume, "name")) ||
@@ -188,16 +195,13 @@ static int check_volume(json_t *volumes, size_t index, struct error *err)
 static int check_volumes(json_t *document, struct error *err)
 {
     json_t *volumes = json_object_get(document, "volumes");
-    if (json_array_size(volumes) > VMM_MAX_VOLUMES)
-        return error_set_at(err, "volumes", "at most %d are allowed", VMM_MAX_VOLUMES);
-    if (json_array_size(volumes) > 0 && json_object_get(document, "from"))
-        return error_set_at(err, "volumes",
-                            "a session that starts from a snapshot cannot have any; boot an image");
+    if (json_array_size(volumes) > SPEC_MAX_VOLUMES)
+        return error_set_at(err, "volumes", "at most %d are allowed", SPEC_MAX_VOLUMES);
     for (size_t i = 0; i < json_array_size(volumes); i++) {
         if (check_volume(volumes, i, err))
             return error_at_item(err, "volumes", i);
     }
-    return 0;
+    return check_disk_size(document, "root_disk", err);
 }
 
 static int check_vsock(json_t *map, const char *directory, struct error *err)
@@ -241,7 +245,7 @@ int spec_check(json_t *document, const char *directory, struct error *err)
 struct spec_volumes spec_volumes_from(const json_t *document)
 {
     const json_t *list = json_object_get(document, KEY_OF(struct spec, volumes));
-    struct spec_volumes volumes = {.count = MIN(json_array_size(list), VMM_MAX_VOLUMES)};
+    struct spec_volumes volumes = {.count = MIN(json_array_size(list), SPEC_MAX_VOLUMES)};
     for (size_t i = 0; i < volumes.count; i++) {
         volumes.items[i] = (struct spec_volume){"", "", DEFAULT_VOLUME_SIZE};
         fields_read(json_array_get(list, i), volume_fields, &volumes.items[i]);
@@ -271,6 +275,7 @@ struct spec spec_from(json_t *document)
     fields_read(document, spec_fields, &spec);
     fields_read(json_object_get(document, KEY_OF(struct spec, limits)), limit_fields, &spec.limits);
     spec.memory = roundup(spec.memory, MIB);
+    spec.root_disk = roundup(spec.root_disk, MIB);
     return spec;
 }
 

@@ -36,6 +36,9 @@ struct spec_limits {
     bool required; /* true if not given */
 };
 
+#define SPEC_MAX_VOLUMES (VMM_MAX_DISKS - 1) /* the other is for the root */
+#define SPEC_MAX_VOLUME_PATH 255
+
 struct spec_volume {
     const char *name, *path;
     uint64_t size; /* if it has to be made */
@@ -43,7 +46,7 @@ struct spec_volume {
 
 struct spec_volumes {
     size_t count;
-    struct spec_volume items[VMM_MAX_VOLUMES];
+    struct spec_volume items[SPEC_MAX_VOLUMES];
 };
 
 struct spec {
@@ -64,8 +67,9 @@ struct spec {
     struct page_spec pages;
     struct browser_settings browser;
     json_t *entrypoint,
-        *env;      /* a list and an object to send to the guest; each NULL if not given */
-    json_t *vsock; /* see spec_mapped_socket() */
+        *env;           /* a list and an object to send to the guest; each NULL if not given */
+    json_t *vsock;      /* see spec_mapped_socket() */
+    uint64_t root_disk; /* 0 if not given */
     struct spec_volumes volumes;
     struct spec_limits limits;
     struct egress egress;

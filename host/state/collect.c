@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "host/audit/prune.h"
 #include "host/state/claim.h"
+#include "host/state/disks/tidy.h"
 #include "host/state/images.h"
 #include "host/state/shared_builds.h"
 
@@ -110,12 +111,8 @@ static void collect_drafts(const struct store *store, const char *kind, struct b
     directory_each(directory, ".", collect_draft, &(struct draft_sweep){directory, report});
 }
 
-int store_collect(const struct store *store, struct buffer *report, struct error *err)
+static int collect_sessions(const struct store *store, struct buffer *report, struct error *err)
 {
-    collect_drafts(store, STORE_SNAPSHOTS, report);
-    collect_drafts(store, STORE_VOLUMES, report);
-    images_collect(store, report);
-    shared_builds_collect(store, report);
     AUTO_CLOSE int sessions = claims_exclude(store);
     if (sessions < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot open the sessions' directory");
@@ -125,6 +122,15 @@ int store_collect(const struct store *store, struct buffer *report, struct error
     record_each(store, note_recorded_tree, in_use);
     collection.trees_in_use = in_use;
     return store_each(store, STORE_LEDGERS, collect_ledger, &collection);
+}
+
+int store_collect(const struct store *store, struct buffer *report, struct error *err)
+{
+    collect_drafts(store, STORE_SNAPSHOTS, report);
+    collect_drafts(store, STORE_VOLUMES, report);
+    images_collect(store, report);
+    shared_builds_collect(store, report);
+    return collect_sessions(store, report, err) || layers_tidy(store, report, err) < 0 ? -1 : 0;
 }
 
 struct pruning {

@@ -113,7 +113,7 @@ static char *find_modules(const char *path, int kernel)
     return found;
 }
 
-int boot_files_open(struct boot_files *files, const char *path, bool has_volumes, struct error *err)
+int boot_files_open(struct boot_files *files, const char *path, struct error *err)
 {
     AUTO_FREE char *tuned = store_asset_path(TUNED);
     AUTO_FREE char *kernel = path ? alloc_text(path) : tuned_or_stock(tuned);
@@ -132,7 +132,7 @@ int boot_files_open(struct boot_files *files, const char *path, bool has_volumes
     if (!modules)
         return 0;
     AUTO_CLOSE int plain = fd_take(&files->initramfs);
-    files->initramfs = modules_add_to_initramfs(plain, modules, has_volumes, err);
+    files->initramfs = modules_add_to_initramfs(plain, modules, err);
     return files->initramfs < 0 ? error_wrap(err, "the kernel's modules in '%s'", modules) : 0;
 }
 

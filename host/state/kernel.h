@@ -19,6 +19,5 @@ const char *kernel_advice(void);
 
 /* Fills a BOOT_FILES_NONE for the kernel at `path`, or for the default if that is NULL. Close it
  * even after a failure. */
-int boot_files_open(struct boot_files *files, const char *path, bool has_volumes,
-                    struct error *err);
+int boot_files_open(struct boot_files *files, const char *path, struct error *err);
 void boot_files_close(struct boot_files *files);

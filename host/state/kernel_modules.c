@@ -94,7 +94,7 @@ static int add_driver(struct packing *packing, const char *module, struct error 
     return 0;
 }
 
-static int pack(struct packing *packing, int initramfs, bool has_volumes, struct error *err)
+static int pack(struct packing *packing, int initramfs, struct error *err)
 {
     if (faccessat(packing->folder, INDEX, F_OK, 0) && errno == ENOENT)
         return error_set(err, "there is no " INDEX "; run depmod, or `carrel kernel unpack`");
@@ -104,8 +104,7 @@ static int pack(struct packing *packing, int initramfs, bool has_volumes, struct
         return error_errno(err, "cannot read the initramfs");
     add_member(&packing->archive, "." GUEST_MODULES, S_IFDIR | 0700, NULL);
     for (const struct guest_driver *driver = guest_drivers; driver->module; driver++) {
-        if ((driver->want != DRIVER_VOLUMES || has_volumes) &&
-            add_driver(packing, driver->module, err))
+        if (add_driver(packing, driver->module, err))
             return -1;
     }
     add_member(&packing->archive, "TRAILER!!!", 0, NULL);
@@ -116,13 +115,13 @@ static int pack(struct packing *packing, int initramfs, bool has_volumes, struct
     return fd_take(&file);
 }
 
-int modules_add_to_initramfs(int initramfs, const char *folder, bool has_volumes, struct error *err)
+int modules_add_to_initramfs(int initramfs, const char *folder, struct error *err)
 {
     AUTO_CLOSE int directory = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0)
         return error_errno(err, "cannot open the folder");
     struct packing packing = {.folder = directory};
-    int file = pack(&packing, initramfs, has_volumes, err);
+    int file = pack(&packing, initramfs, err);
     for (size_t i = 0; i < packing.count; i++)
         free(packing.packed[i]);
     buffer_free(&packing.index);

@@ -90,6 +90,13 @@ int origin_open_snapshot(struct snapshot *snapshot, const struct store *store, c
     return 0;
 }
 
+struct store origin_snapshot_owner(const struct store *store, const char *name)
+{
+    AUTO_FREE char *path = store_path(store, STORE_SNAPSHOTS, name);
+    return access(path, F_OK) && tenant_shares_pool(store) ? store_beside(store, POOL_TENANT)
+                                                           : *store;
+}
+
 json_t *origin_read_note(const struct snapshot *snapshot, struct error *err)
 {
     AUTO_JSON json_t *note = json_parse(snapshot->note, snapshot->header.note_length, err);
@@ -97,6 +104,16 @@ json_t *origin_read_note(const struct snapshot *snapshot, struct error *err)
         return json_incref(note);
     error_set(err, "its note does not name an image");
     return NULL;
+}
+
+/* A VMM wrote the note, and must not be able to name a volume. */
+int origin_read_disks(const struct snapshot *snapshot, struct disk_list *disks, struct error *err)
+{
+    AUTO_JSON json_t *note = origin_read_note(snapshot, err);
+    if (!note || disk_list_read(disks, note, err))
+        return -1;
+    disk_list_drop_volumes(disks);
+    return 0;
 }
 
 /* Opens what `note` says that `snapshot` needs. */
@@ -138,8 +155,11 @@ int origin_of_snapshot(struct origin *origin, const struct store *store, const c
         origin->diff = snapshot.fd;
     }
     AUTO_JSON json_t *note = origin_read_note(&snapshot, err);
-    if (!note || follow_note(origin, store, &snapshot, note, err))
+    if (!note || follow_note(origin, store, &snapshot, note, err) ||
+        origin_read_disks(&snapshot, &origin->disks, err))
         return error_wrap(err, "snapshot '%s'", name);
+    origin->is_pooled = origin->disks.count > 0 &&
+                        strcmp(origin_snapshot_owner(store, name).tenant, store->tenant) != 0;
     return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "host/spec/cpu_baseline.h"
+#include "host/state/disks/list.h"
 #include "host/state/image.h"
 #include "snapshot/snapshot.h"
 
@@ -28,6 +29,8 @@ struct origin {
     uint32_t cpus;
     uint64_t memory_size;
     enum vmm_baseline cpu_baseline; /* that it was booted with */
+    struct disk_list disks;         /* of a named snapshot */
+    bool is_pooled;                 /* that snapshot and its disks belong to the pool */
 };
 
 #define ORIGIN_NONE ((struct origin){.image = -1, .template = -1, .diff = -1})
@@ -61,6 +64,12 @@ enum vmm_baseline cpu_baseline_in(const json_t *note);
 
 /* A snapshot's own note, as a new object. It names an image. */
 json_t *origin_read_note(const struct snapshot *snapshot, struct error *err);
+
+/* Whose a snapshot is that origin_open_snapshot() has opened. It borrows from `store`. */
+struct store origin_snapshot_owner(const struct store *store, const char *name);
+
+/* The disks in that note. */
+int origin_read_disks(const struct snapshot *snapshot, struct disk_list *disks, struct error *err);
 
 /* Opens a named snapshot (the tenant's own, or else a template of its pool), pinned. The caller
  * closes snapshot->fd, unless this fails. */

@@ -23,6 +23,15 @@ struct tally {
     uint64_t bytes;
 };
 
+/* A volume's head is counted among the layers, and may grow to the full size. */
+static uint64_t room_to_grow(int volumes, const char *name)
+{
+    struct stat head;
+    return fstatat(volumes, name, &head, 0)
+               ? 0
+               : (uint64_t)MAX(head.st_size - head.st_blocks * S_BLKSIZE, 0);
+}
+
 static int add_entry(void *context, const char *name)
 {
     struct tally *tally = context;
@@ -32,6 +41,8 @@ static int add_entry(void *context, const char *name)
         return 0;
     if (S_ISREG(status.st_mode))
         tally->bytes += (uint64_t)(tally->by_size ? status.st_size : status.st_blocks * S_BLKSIZE);
+    if (S_ISLNK(status.st_mode) && tally->by_size)
+        tally->bytes += room_to_grow(tally->directory, name);
     if (!S_ISDIR(status.st_mode) || tally->depth == DEEPEST_FOLDER)
         return 0;
     AUTO_CLOSE int inner = openat(tally->directory, name, O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -2,7 +2,7 @@
  *
  * Its files count by their blocks, and a volume by its full size. A file that has no name (a draft,
  * or an idle session's memory) counts by a reservation, which ends with the process that holds it.
- */
+ * So does all that a session may write to any other disk. */
 #pragma once
 
 #include "host/spec/ceiling.h"

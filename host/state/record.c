@@ -1,6 +1,7 @@
 #include "host/state/record.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -23,14 +24,37 @@ struct spec_volumes record_volumes(const json_t *record)
     return spec_volumes_from(record_spec(record));
 }
 
+/* Carrel 0.1.0 wrote no list: its disks were its volumes, as they are. */
+struct disk_list record_disks(const json_t *record)
+{
+    struct disk_list disks;
+    struct spec_volumes volumes = record_volumes(record);
+    if (disk_list_read(&disks, record, &(struct error){0}) || disks.count > 0)
+        return disks;
+    for (; disks.count < volumes.count; disks.count++) {
+        struct disk_entry *entry = &disks.items[disks.count];
+        snprintf(entry->path, sizeof(entry->path), "%s", volumes.items[disks.count].path);
+        snprintf(entry->volume, sizeof(entry->volume), "%s", volumes.items[disks.count].name);
+    }
+    return disks;
+}
+
 bool record_has_volume(const json_t *record, const char *name)
 {
-    struct spec_volumes volumes = record_volumes(record);
-    for (size_t i = 0; i < volumes.count; i++) {
-        if (strcmp(volumes.items[i].name, name) == 0)
+    struct disk_list disks = record_disks(record);
+    for (size_t i = 0; i < disks.count; i++) {
+        if (strcmp(disks.items[i].volume, name) == 0)
             return true;
     }
     return false;
+}
+
+void record_forget_layers(json_t *record)
+{
+    struct disk_list disks = record_disks(record);
+    for (size_t i = 0; i < disks.count; i++)
+        *disks.items[i].layer = '\0';
+    disk_list_write(&disks, record);
 }
 
 static int check_volume_names(const json_t *record, struct error *err)
@@ -51,7 +75,8 @@ int record_check(const json_t *record, const char *source, struct error *err)
         return error_set(err, "'%s' was written by a newer Carrel", source);
     if (name_check("file", json_text_at(record, "memory", ""), err) ||
         name_check("tree", json_text_at(record, "tree", ""), err) ||
-        !json_is_object(record_spec(record)) || check_volume_names(record, err))
+        !json_is_object(record_spec(record)) || check_volume_names(record, err) ||
+        disk_list_read(&(struct disk_list){0}, record, err))
         return error_set(err, "'%s' is damaged", source);
     return 0;
 }
@@ -149,12 +174,13 @@ int record_make_stub(int directory, json_t *record, struct error *err)
 {
     json_object_set_new(record, "memory", json_string(STORED));
     json_object_del(json_object_get(record, "origin"), "template"); /* and so its pin */
+    record_forget_layers(record);
     return record_write(directory, record, err);
 }
 
-int record_mark_running(int directory, json_t *record, json_t *stamp, struct error *err)
+int record_mark_running(int directory, json_t *record, struct error *err)
 {
-    json_object_set_new(record, "running", stamp);
+    json_object_set_new(record, "running", json_object());
     if (json_object_get(record, "memory"))
         return record_write(directory, record, err);
     json_object_set_new(record, "format", json_integer(RECORD_FORMAT));
@@ -162,14 +188,9 @@ int record_mark_running(int directory, json_t *record, json_t *stamp, struct err
     return sync_parent(directory, err) ? -1 : record_write(directory, record, err);
 }
 
-const json_t *record_stamp(const json_t *record)
-{
-    return json_object_get(record, "running");
-}
-
 bool record_has_crashed(const json_t *record)
 {
-    return record_stamp(record) != NULL;
+    return json_object_get(record, "running") != NULL;
 }
 
 bool record_has_memory(const json_t *record)

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "host/spec/spec.h"
+#include "host/state/disks/list.h"
 #include "host/state/store.h"
 
 #define RECORD_FILE "suspended.json"
@@ -22,16 +23,19 @@ int record_check(const json_t *record, const char *source, struct error *err);
 /* The document of the spec that it was suspended with. Both accept NULL. */
 json_t *record_spec(const json_t *record);
 struct spec_volumes record_volumes(const json_t *record);
+/* Its frozen disks. Only the volumes that followed it when it was saved are named there. */
+struct disk_list record_disks(const json_t *record);
 bool record_has_volume(const json_t *record, const char *name);
+/* For a record whose disks have gone to a store, or come from one. */
+void record_forget_layers(json_t *record);
 /* A stub has no memory: it only says that the session went to the store in its spec. */
 bool record_is_stub(const json_t *record);
 int record_make_stub(int directory, json_t *record, struct error *err);
-/* Puts `record` in place with the mark that its session is running, and releases `stamp` (see
- * volumes_stamp()). One that has no memory file only says that there is such a session. */
-int record_mark_running(int directory, json_t *record, json_t *stamp, struct error *err);
+/* Puts `record` in place with the mark that its session is running. One that has no memory file
+ * only says that there is such a session. */
+int record_mark_running(int directory, json_t *record, struct error *err);
 /* Whether it has that mark. If no supervisor has the session, it crashed. Accepts NULL. */
 bool record_has_crashed(const json_t *record);
-const json_t *record_stamp(const json_t *record);
 bool record_has_memory(const json_t *record);
 /* Whether a command was running when it was suspended. */
 bool record_has_jobs(const json_t *record);

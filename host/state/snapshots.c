@@ -9,6 +9,7 @@
 #include "base/date.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "host/state/disks/saved.h"
 #include "host/state/origin.h"
 #include "host/state/quota.h"
 #include "host/state/record.h"
@@ -21,6 +22,18 @@ static json_t *source_session(const json_t *note)
 {
     const char *id = json_text_at(note, "session", "");
     return name_check("session", id, &(struct error){0}) ? json_null() : json_string(id);
+}
+
+static json_t *disk_paths(const json_t *note)
+{
+    struct disk_list disks;
+    json_t *paths = json_array();
+    disk_list_read(&disks, note, &(struct error){0});
+    for (size_t i = 0; i < disks.count; i++) {
+        if (*disks.items[i].path)
+            json_array_append_new(paths, json_string(disks.items[i].path));
+    }
+    return paths;
 }
 
 static json_t *describe(const char *name, const struct snapshot *snapshot, const json_t *note)
@@ -42,6 +55,7 @@ static json_t *describe(const char *name, const struct snapshot *snapshot, const
                             ? json_string(json_text_at(note, "template", ""))
                             : json_null());
     json_object_set_new(row, "session", source_session(note));
+    json_object_set_new(row, "disks", disk_paths(note));
     json_object_set_new(row, "architecture",
                         json_string(snapshot_architecture_name(header->architecture)));
     json_object_set_new(row, "cpus", json_integer(header->cpus));
@@ -216,6 +230,7 @@ struct opened {
     struct snapshot snapshot;
     struct snapshot template; /* its fd is -1 if there is none */
     json_t *note;
+    struct disk *disks[VMM_MAX_DISKS + 1]; /* they end with NULL */
 };
 
 #define OPENED_NONE ((struct opened){.snapshot.fd = -1, .template.fd = -1})
@@ -226,6 +241,8 @@ static void close_opened(struct opened *opened)
     fd_close(&opened->snapshot.fd);
     fd_close(&opened->template.fd);
     json_decref(opened->note);
+    for (struct disk **disk = opened->disks; *disk; disk++)
+        disk_close(*disk);
 }
 
 static const struct snapshot *template_of(const struct opened *opened)
@@ -243,6 +260,20 @@ static int open_template(struct opened *opened, const struct store *store, struc
                              err))
         return error_wrap(err, "its template");
     return snapshot_check_template(&opened->snapshot, template_of(opened), err);
+}
+
+static int open_disks(struct opened *opened, const struct store *store, const char *name,
+                      struct error *err)
+{
+    struct disk_list disks;
+    struct store owner = origin_snapshot_owner(store, name);
+    if (origin_read_disks(&opened->snapshot, &disks, err))
+        return -1;
+    for (size_t i = 0; i < disks.count; i++) {
+        if (!(opened->disks[i] = saved_disk_open(&owner, &disks.items[i], err)))
+            return -1;
+    }
+    return 0;
 }
 
 static void count_pages_in(struct opened *opened, struct progress *progress)
@@ -273,6 +304,22 @@ static int verify_diff(struct snapshot diff, const char *name, struct error *err
     return diff.header.kind == SNAPSHOT_DIFF ? snapshot_verify(&diff, err) : 0;
 }
 
+static int ignore_run(UNUSED void *context, UNUSED uint64_t offset, UNUSED const void *data,
+                      UNUSED size_t length, UNUSED struct error *err)
+{
+    return 0;
+}
+
+/* A disk has no checksums, so this finds only files that are missing, cut off or unreadable. */
+static int read_disks(const struct opened *opened, struct error *err)
+{
+    for (struct disk *const *disk = opened->disks; *disk; disk++) {
+        if (disk_each_run(*disk, ignore_run, NULL, err))
+            return -1;
+    }
+    return 0;
+}
+
 static int verify_its_image(const json_t *note, const struct store *store, struct error *err)
 {
     const char *name = json_text_at(note, "image", "");
@@ -287,7 +334,8 @@ int snapshots_verify(const struct store *store, const char *name, struct error *
     AUTO_OPENED struct opened opened = OPENED_NONE;
     if (origin_open_snapshot(&opened.snapshot, store, name, err))
         return -1;
-    if (open_template(&opened, store, err) || verify_diff(opened.snapshot, name, err))
+    if (open_template(&opened, store, err) || verify_diff(opened.snapshot, name, err) ||
+        open_disks(&opened, store, name, err) || read_disks(&opened, err))
         return error_wrap(err, "snapshot '%s'", name);
     if (verify_flat(&opened, store, name, VERIFY_AFRESH, err))
         return -1;
@@ -299,7 +347,7 @@ int snapshots_export(const struct store *store, const char *name, int out, struc
     AUTO_OPENED struct opened opened = OPENED_NONE;
     if (origin_open_snapshot(&opened.snapshot, store, name, err))
         return -1;
-    if (open_template(&opened, store, err))
+    if (open_template(&opened, store, err) || open_disks(&opened, store, name, err))
         return error_wrap(err, "snapshot '%s'", name);
     if (verify_flat(&opened, store, name, 0, err))
         return -1;
@@ -307,9 +355,31 @@ int snapshots_export(const struct store *store, const char *name, int out, struc
     AUTO_FREE char *note = json_dumps(opened.note, JSON_COMPACT);
     AUTO_PROGRESS struct progress progress = progress_begin(0, "exporting '%s'", name);
     count_pages_in(&opened, &progress);
-    if (snapshot_export(&opened.snapshot, template_of(&opened), note, out, err))
+    if (snapshot_export(&opened.snapshot, template_of(&opened), note, opened.disks, out, err))
         return error_wrap(err, "snapshot '%s'", name);
     return 0;
+}
+
+struct arrivals {
+    struct disk_set set;
+    struct reservation room;
+};
+
+static void close_arrivals(struct arrivals *arrivals)
+{
+    disk_set_close(&arrivals->set);
+    reservation_end(&arrivals->room);
+}
+
+/* A small stream can fill a large disk, so its room is reserved first. */
+static int open_arrival(void *context, uint64_t size, struct error *err)
+{
+    struct arrivals *arrivals = context;
+    reservation_end(&arrivals->room);
+    if (quota_reserve_anew(&arrivals->room, arrivals->set.store, size, err))
+        return -1;
+    const struct open_disk *disk = disk_set_add_base(&arrivals->set, err);
+    return disk ? disk->top : -1;
 }
 
 int snapshots_import(const struct store *store, int in, const char *name, struct error *err)
@@ -326,12 +396,13 @@ int snapshots_import(const struct store *store, int in, const char *name, struct
     AUTO_PROGRESS struct progress progress =
         progress_begin(progress_size_of(in), "importing '%s'", name);
     AUTO_CLOSE int draft = file_draft(directory, err);
-    if (draft < 0 || snapshot_import(in, draft, VMM_MAX_MEMORY, &progress, err) ||
-        snapshot_open(&snapshot, draft, err))
-        return -1;
-    AUTO_JSON json_t *note = origin_read_note(&snapshot, err);
-    AUTO_RESERVATION struct reservation room = RESERVATION_NONE;
-    if (!note || quota_reserve_anew(&room, store, disk_bytes_of(draft), err))
+    __attribute__((cleanup(close_arrivals))) struct arrivals disks = {.set.store = store,
+                                                                      .room = RESERVATION_NONE};
+    if (draft < 0 ||
+        snapshot_import(in, draft, VMM_MAX_MEMORY, (struct disk_sink){open_arrival, &disks},
+                        &progress, err) ||
+        snapshot_open(&snapshot, draft, err) || saved_disks_adopt(&snapshot, &disks.set, err) ||
+        quota_reserve_anew(&disks.room, store, disk_bytes_of(draft), err))
         return -1;
     return file_publish(draft, directory, name, false, err);
 }

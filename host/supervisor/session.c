@@ -11,6 +11,7 @@
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/disk_use.h"
 #include "host/supervisor/events.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/module.h"
 
@@ -140,6 +141,9 @@ static void leave_tree(struct session *session)
     struct request *request;
     TAILQ_REMOVE(&tree->sessions, session, link);
     tree->session_count--;
+    if (volumes_follow(session))
+        tree->disks->leader = NULL;
+    tidier_schedule(tree);
     TAILQ_FOREACH(other, &tree->sessions, link) {
         if (other->live_ancestor == session)
             other->live_ancestor = session->live_ancestor;

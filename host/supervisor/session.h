@@ -83,12 +83,11 @@ struct session {
     struct store_sync *store_sync;
     struct recorder *recorder;
 
+    struct disks *disks;
     struct vm *vm;
     struct pending_launch *launch;
     unsigned dying_vms;
     struct guest_link *guest;
-    bool booting; /* that guest was booted, so its volumes need mounting */
-    uint32_t volumes_mounted;
     LIST_HEAD(, job) jobs;
     struct job *main_job;
     struct idling *idling;

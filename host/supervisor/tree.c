@@ -15,6 +15,7 @@
 #include "base/random.h"
 #include "host/state/collect.h"
 #include "host/supervisor/events.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/module.h"
 #include "host/supervisor/notes.h"
@@ -155,8 +156,7 @@ static void free_tree(struct tree *tree)
     tenancy_end(tree);
     if (tree->ledger_path)
         ledger_sweep(&tree->store, tree->id);
-    while (tree->volume_count > 0)
-        fd_close(&tree->volumes[--tree->volume_count]);
+    tidier_finish(tree);
     notes_free(tree->notes);
     timer_free(tree->timeout);
     watch_free(tree->signal_watch);

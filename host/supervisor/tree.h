@@ -43,8 +43,7 @@ struct tree {
     uint64_t disk_full_until_ns;
     int host_lock;
     int kvm;
-    int volumes[VMM_MAX_VOLUMES];
-    size_t volume_count;
+    struct tree_disks *disks; /* NULL until a session has one */
     struct notes *notes;
     int signals;
     struct watch *signal_watch;

@@ -66,6 +66,21 @@ static void on_interrupt(void *context, uint32_t irq)
         rig->on_interrupt();
 }
 
+static void reopen(struct disk **disk, int *fd)
+{
+    if (*disk) {
+        *fd = dup(*fd);
+        disk_close(*disk);
+    }
+    *disk = disk_open(fd, 1, &(struct error){0});
+}
+
+void rig_reopen_disks(struct rig *rig)
+{
+    reopen(&rig->config.image, &rig->image);
+    reopen(&rig->config.disks[0], &rig->volume);
+}
+
 struct rig *rig_new(void)
 {
     struct error err;
@@ -79,9 +94,7 @@ struct rig *rig_new(void)
         .memory = &rig->memory,
         .vmgenid_address = RIG_VMGENID_ADDRESS,
         .console_fd = console[1],
-        .image_fd = make_disk(),
-        .volume_fds = {make_disk()},
-        .volume_count = 1,
+        .disk_count = 1,
         .mac = {2, 3, 4, 5, 6, 7},
         .mtu = RIG_MTU,
         .interrupt = on_interrupt,
@@ -91,6 +104,9 @@ struct rig *rig_new(void)
     };
     cr_assert_eq(socket_pair(SOCK_SEQPACKET, &rig->network, &rig->config.network_fd, &err), 0);
     rig->console = console[0];
+    rig->image = make_disk();
+    rig->volume = make_disk();
+    rig_reopen_disks(rig);
     rig->next_free = 16 * GUEST_PAGE_SIZE;
     rig->bus = bus_new(&rig->config, &err);
     cr_assert_not_null(rig->bus, "%s", err.text);
@@ -106,8 +122,8 @@ void rig_free(struct rig *rig)
     fd_close(&rig->network);
     fd_close(&rig->config.console_fd);
     fd_close(&rig->config.network_fd);
-    fd_close(&rig->config.image_fd);
-    fd_close(&rig->config.volume_fds[0]);
+    disk_close(rig->config.image);
+    disk_close(rig->config.disks[0]);
     for (size_t i = 0; i < rig->memory.region_count; i++) {
         const struct guest_region *region = &rig->memory.regions[i];
         munmap(region->host - GUEST_PAGE_SIZE, region->size + 2 * GUEST_PAGE_SIZE);

@@ -17,6 +17,7 @@ struct rig {
     struct bus_config config;
     struct bus *bus;
     int console, network; /* the host's ends */
+    int image, volume;    /* their disks own these */
     uint64_t next_free;
     uint64_t seed;
     _Atomic uint32_t raised;    /* a bit for each pin */
@@ -31,6 +32,9 @@ struct rig *rig_new(void);
 void rig_free(struct rig *rig);
 #define AUTO_RIG __attribute__((cleanup(rig_free_at)))
 void rig_free_at(struct rig **rig);
+
+/* Has the next bus see a new size of either file. */
+void rig_reopen_disks(struct rig *rig);
 
 /* Lets the devices do what they can. */
 void rig_settle(struct rig *rig);

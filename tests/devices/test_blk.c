@@ -65,7 +65,7 @@ Test(blk, image_refuses_writes_though_its_descriptor_would_not)
     struct driver driver = driver_start(rig, "blk", IMAGE, DRIVER_ALL_FEATURES);
     cr_assert(driver.features & (1ULL << VIRTIO_BLK_F_RO));
     cr_assert_eq(request(&driver, VIRTIO_BLK_T_OUT, 0, SECTOR), VIRTIO_BLK_S_IOERR);
-    cr_assert(disk_is_untouched(rig->config.image_fd));
+    cr_assert(disk_is_untouched(rig->image));
 }
 
 Test(blk, volume_keeps_what_is_written)
@@ -79,7 +79,7 @@ Test(blk, volume_keeps_what_is_written)
     cr_assert_eq(request(&driver, VIRTIO_BLK_T_OUT, 7, SECTOR), VIRTIO_BLK_S_OK);
     cr_assert_eq(request(&driver, VIRTIO_BLK_T_FLUSH, 0, 0), VIRTIO_BLK_S_OK);
     cr_assert_eq(bus_flush(rig->bus, &err), 0);
-    cr_assert_eq(fd_read_at(rig->config.volume_fds[0], sector, SECTOR, 7 * SECTOR), 0);
+    cr_assert_eq(fd_read_at(rig->volume, sector, SECTOR, 7 * SECTOR), 0);
     cr_assert_str_eq(sector, "kept");
 }
 
@@ -87,8 +87,9 @@ Test(blk, request_may_be_as_large_as_is_offered_and_no_larger)
 {
     const uint32_t most = 254 * (256 * KIB);
     AUTO_RIG struct rig *rig = rig_new();
-    cr_assert_eq(ftruncate(rig->config.volume_fds[0], 2 * (off_t)most), 0);
+    cr_assert_eq(ftruncate(rig->volume, 2 * (off_t)most), 0);
     bus_free(rig->bus);
+    rig_reopen_disks(rig);
     rig->bus = bus_new(&rig->config, &(struct error){0});
     bus_resume(rig->bus);
     struct driver driver = driver_start(rig, "blk", VOLUME, DRIVER_ALL_FEATURES);
@@ -113,14 +114,14 @@ Test(blk, access_outside_the_disk_fails)
             cr_assert_eq(request(&driver, type, cases[i].sector, cases[i].length),
                          VIRTIO_BLK_S_IOERR, "case %zu", i);
     }
-    cr_assert(disk_is_untouched(rig->config.volume_fds[0]));
+    cr_assert(disk_is_untouched(rig->volume));
 }
 
 Test(blk, file_that_shrank_gives_an_error)
 {
     AUTO_RIG struct rig *rig = rig_new();
     struct driver driver = driver_start(rig, "blk", IMAGE, DRIVER_ALL_FEATURES);
-    cr_assert_eq(ftruncate(rig->config.image_fd, SECTOR), 0);
+    cr_assert_eq(ftruncate(rig->image, SECTOR), 0);
     cr_assert_eq(request(&driver, VIRTIO_BLK_T_IN, 0, 2 * SECTOR), VIRTIO_BLK_S_IOERR);
 }
 
@@ -129,7 +130,7 @@ Test(blk, failed_flush_is_never_forgotten)
     AUTO_RIG struct rig *rig = rig_new();
     struct driver driver = driver_start(rig, "blk", VOLUME, DRIVER_ALL_FEATURES);
     struct error err;
-    int volume = rig->config.volume_fds[0];
+    int volume = rig->volume;
     AUTO_CLOSE int real = dup(volume);
     dup2(rig->console, volume); /* a pipe cannot be flushed */
     cr_assert_eq(request(&driver, VIRTIO_BLK_T_FLUSH, 0, 0), VIRTIO_BLK_S_IOERR);

@@ -9,8 +9,8 @@ static const struct piece entropy = {RIG_HIGH_ADDRESS, 16, true};
 /* A guest keeps the layout that it booted with, so changing this breaks every snapshot. */
 Test(bus, layout_is_fixed)
 {
-    static const char *const names[] = {"serial", "vmgenid", "vsock", "net",
-                                        "rng",    "balloon", "blk",   "blk"};
+    static const char *const names[] = {"serial", "vmgenid", "vsock", "net",   "rng",   "balloon",
+                                        "blk",    "blk",     "empty", "empty", "empty", "empty"};
     AUTO_RIG struct rig *rig = rig_new();
     size_t count;
     const struct bus_slot *slots = bus_slots(rig->bus, &count);
@@ -25,7 +25,7 @@ Test(bus, layout_is_fixed)
 Test(bus, empty_addresses_read_as_ones)
 {
     AUTO_RIG struct rig *rig = rig_new();
-    const struct bus_slot *last = rig_slot(rig, "blk", 1);
+    const struct bus_slot *last = rig_slot(rig, "empty", 3);
     uint16_t values[4] = {0};
     cr_assert_not(bus_mmio(rig->bus, BUS_MMIO_BASE - 2, &values[0], 2, false));
     cr_assert_not(bus_mmio(rig->bus, last->address + last->size, &values[1], 2, false));
@@ -33,6 +33,18 @@ Test(bus, empty_addresses_read_as_ones)
     cr_assert_not(bus_port(rig->bus, 0x3f8, &values[3], 2, false));
     for (size_t i = 0; i < COUNT_OF(values); i++)
         cr_assert_eq(values[i], UINT16_MAX);
+}
+
+Test(bus, an_empty_window_has_the_device_id_0_and_ignores_writes)
+{
+    AUTO_RIG struct rig *rig = rig_new();
+    uint64_t window = rig_slot(rig, "empty", 0)->address;
+    uint32_t words[] = {1, 1, 1};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        cr_assert(bus_mmio(rig->bus, window + 4 * i, &words[i], 4, true));
+        cr_assert(bus_mmio(rig->bus, window + 4 * i, &words[i], 4, false));
+    }
+    cr_assert_arr_eq(words, ((uint32_t[]){0x74726976, 2, 0}), sizeof(words));
 }
 
 static void assert_cannot_make(const struct bus_config *config, const char *cause)
@@ -50,10 +62,8 @@ Test(bus, bad_configuration_is_named_and_leaves_nothing_open)
 {
     AUTO_RIG struct rig *rig = rig_new();
     struct bus_config config = rig->config;
-    config.volume_fds[0] = rig->console;
-    assert_cannot_make(&config, "cannot find the size of disk 'volume0'");
-    config.volume_count = BUS_MAX_VOLUMES + 1;
-    assert_cannot_make(&config, "at most 4 volumes");
+    config.disk_count = BUS_MAX_DISKS + 1;
+    assert_cannot_make(&config, "at most 5 writable disks");
     config.vmgenid_address = RIG_LOW_SIZE - 8;
     assert_cannot_make(&config, "outside guest memory");
 }
@@ -141,7 +151,8 @@ Test(bus, state_of_a_different_machine_is_refused_with_the_reason)
     driver_start(rig, "vsock", 0, DRIVER_ALL_FEATURES);
     rig_save(rig, &saved);
 
-    cr_assert_eq(ftruncate(rig->config.image_fd, 512), 0);
+    cr_assert_eq(ftruncate(rig->image, 512), 0);
+    rig_reopen_disks(rig);
     assert_refused(rig, &saved, "disk 'image' had 2048 sectors, and now has 1");
     rig->config.mtu--;
     assert_refused(rig, &saved, "MAC address or MTU");
@@ -150,6 +161,6 @@ Test(bus, state_of_a_different_machine_is_refused_with_the_reason)
     rig->memory.regions[0].size = RIG_LOW_SIZE;
     rig->config.vmgenid_address = 0;
     assert_refused(rig, &saved, "another address");
-    rig->config.volume_count = 0;
-    assert_refused(rig, &saved, "the volumes differ");
+    rig->config.disk_count = 0;
+    assert_refused(rig, &saved, "the disks differ");
 }

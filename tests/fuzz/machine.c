@@ -108,13 +108,14 @@ void machine_start(struct machine *machine, const struct device_target *target)
     struct error err;
     struct input disk = {memset(disk_copy, DISK_BYTE, sizeof(disk_copy)), sizeof(disk_copy)};
     memset(readable_copy, 0, sizeof(readable_copy));
-    *machine = (struct machine){.target = target, .honest = true};
+    *machine = (struct machine){
+        .target = target, .honest = true, .image = input_file(disk), .volume = input_file(disk)};
     struct bus_config *config = &machine->config;
     *config = (struct bus_config){.loop = loop_new(&err),
                                   .memory = machine_memory(),
-                                  .image_fd = input_file(disk),
-                                  .volume_fds = {input_file(disk)},
-                                  .volume_count = 1,
+                                  .image = disk_open(&machine->image, 1, &err),
+                                  .disks = {disk_open(&machine->volume, 1, &err)},
+                                  .disk_count = 1,
                                   .mtu = MACHINE_MTU,
                                   .vsock_incoming = on_vsock_incoming,
                                   .context = machine};
@@ -133,13 +134,14 @@ void machine_stop(struct machine *machine)
 {
     struct bus_config *config = &machine->config;
     uint8_t image[MACHINE_DISK_SIZE + 1];
-    CHECK(pread(config->image_fd, image, sizeof(image), 0) == MACHINE_DISK_SIZE);
+    CHECK(pread(machine->image, image, sizeof(image), 0) == MACHINE_DISK_SIZE);
     CHECK(memcmp(image, disk_copy, MACHINE_DISK_SIZE) == 0);
-    CHECK(lseek(config->volume_fds[0], 0, SEEK_END) == MACHINE_DISK_SIZE);
+    CHECK(lseek(machine->volume, 0, SEEK_END) == MACHINE_DISK_SIZE);
     bus_free(machine->bus);
     loop_free(config->loop);
-    int *fds[] = {&machine->console,   &machine->network, &config->console_fd,
-                  &config->network_fd, &config->image_fd, &config->volume_fds[0]};
+    disk_close(config->image);
+    disk_close(config->disks[0]);
+    int *fds[] = {&machine->console, &machine->network, &config->console_fd, &config->network_fd};
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         fd_close(fds[i]);
 }

@@ -44,6 +44,7 @@ struct machine {
     struct bus_config config;
     struct bus *bus;
     int console, network; /* the host's ends */
+    int image, volume;    /* their disks own these */
     uint32_t vsock_token; /* of the guest's latest connection */
 
     uint64_t base;

@@ -17,6 +17,7 @@ targets = {
   'vsock': [devices, []],
   'state': [devices, []],
   'snapshot': [snapshot, []],
+  'disk': [snapshot, []],
   'import': [snapshot, []],
   'arm64_board': [arm64_portable, []],
   'arm64_loader': [arm64_portable, []],

@@ -8,6 +8,11 @@
 #include "snapshot/export.h"
 #include "snapshot/working_set.h"
 
+int refuse_disk(UNUSED void *context, UNUSED uint64_t size, struct error *err)
+{
+    return error_set(err, "it has a disk");
+}
+
 uint64_t next_random(uint64_t *seed)
 {
     *seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;
@@ -120,7 +125,7 @@ int export_of(const struct snapshot *snapshot, const struct snapshot *template)
 {
     struct error err = {0};
     int fd = empty_file();
-    SUCCEEDS(snapshot_export(snapshot, template, NOTE, fd, &err));
+    SUCCEEDS(snapshot_export(snapshot, template, NOTE, NO_DISKS, fd, &err));
     cr_assert_eq(lseek(fd, 0, SEEK_SET), 0);
     return fd;
 }

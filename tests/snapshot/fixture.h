@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "snapshot/capture.h"
+#include "snapshot/export.h"
 
 #define PAGE SNAPSHOT_PAGE_SIZE
 #define NOTE "{\"image\":\"base\"}"
 #define STATE "registers and devices"
+#define NO_DISKS ((struct disk *[]){NULL})
+#define NO_SINK ((struct disk_sink){.open = refuse_disk})
 
 /* Both need a `struct error err` in scope. */
 #define SUCCEEDS(call) cr_assert_eq((call), 0, "%s", err.text)
@@ -17,6 +20,10 @@
         cr_assert_eq((call), -1);                                                     \
         cr_assert(strstr(err.text, (reason)), "'%s' lacks '%s'", err.text, (reason)); \
     } while (0)
+
+int refuse_disk(void *context, uint64_t size, struct error *err);
+/* The host's disk is full once pwrite(2) has been called that many more times. */
+void fill_disk_after(int writes);
 
 uint64_t next_random(uint64_t *seed);
 int empty_file(void);

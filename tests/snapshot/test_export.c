@@ -13,7 +13,7 @@ static struct snapshot import(int stream)
     struct error err = {0};
     struct snapshot imported;
     int fd = empty_file();
-    SUCCEEDS(snapshot_import(stream, fd, SNAPSHOT_MAX_MEMORY, NULL, &err));
+    SUCCEEDS(snapshot_import(stream, fd, SNAPSHOT_MAX_MEMORY, NO_SINK, NULL, &err));
     SUCCEEDS(snapshot_open(&imported, fd, &err));
     SUCCEEDS(snapshot_verify(&imported, &err));
     return imported;
@@ -23,7 +23,7 @@ static int try_import(int stream, struct error *err)
 {
     AUTO_CLOSE int fd = empty_file();
     cr_assert_eq(lseek(stream, 0, SEEK_SET), 0);
-    return snapshot_import(stream, fd, SAMPLE_SIZE, NULL, err);
+    return snapshot_import(stream, fd, SAMPLE_SIZE, NO_SINK, NULL, err);
 }
 
 Test(export, diff_arrives_as_a_template_that_needs_nothing)
@@ -62,7 +62,7 @@ Test(export, large_snapshot_passes_through_a_pipe)
     cr_assert_eq(pipe(ends), 0);
     pid_t child = fork();
     if (child == 0)
-        _exit(snapshot_export(&diff, NULL, "", ends[1], &(struct error){0}) ? 1 : 0);
+        _exit(snapshot_export(&diff, NULL, "", NO_DISKS, ends[1], &(struct error){0}) ? 1 : 0);
     close(ends[1]);
     struct snapshot imported = import(ends[0]);
     cr_assert_eq(waitpid(child, NULL, 0), child);
@@ -73,9 +73,10 @@ Test(export, damaged_snapshot_is_not_exported)
 {
     struct error err = {0};
     struct sample sample = make_sample();
-    REFUSED(snapshot_export(&sample.diff, NULL, NOTE, empty_file(), &err), "template is missing");
+    REFUSED(snapshot_export(&sample.diff, NULL, NOTE, NO_DISKS, empty_file(), &err),
+            "template is missing");
     flip_bit(sample.template.fd, format_layout(&sample.template.header).pages + PAGE, 1);
-    REFUSED(snapshot_export(&sample.diff, &sample.template, NOTE, empty_file(), &err),
+    REFUSED(snapshot_export(&sample.diff, &sample.template, NOTE, NO_DISKS, empty_file(), &err),
             "its template: its page 1 was altered");
 }
 
@@ -83,8 +84,9 @@ Test(export, full_disk_is_reported)
 {
     struct error err = {0};
     struct sample sample = make_sample();
-    REFUSED(snapshot_export(&sample.template, NULL, NOTE, open("/dev/full", O_WRONLY), &err),
-            "No space left on device");
+    REFUSED(
+        snapshot_export(&sample.template, NULL, NOTE, NO_DISKS, open("/dev/full", O_WRONLY), &err),
+        "No space left on device");
 }
 
 Test(import, stream_cut_off_anywhere_is_refused)
@@ -176,7 +178,7 @@ Test(import, too_much_memory_is_refused_before_any_write)
     struct error err = {0};
     struct sample sample = make_sample();
     int fd = empty_file();
-    REFUSED(snapshot_import(export_of(&sample.template, NULL), fd, 8 * PAGE, NULL, &err),
+    REFUSED(snapshot_import(export_of(&sample.template, NULL), fd, 8 * PAGE, NO_SINK, NULL, &err),
             "the limit is 32");
     cr_assert_eq(file_size(fd), 0);
 }
@@ -186,5 +188,6 @@ Test(import, other_files_are_named_as_such)
     struct error err = {0};
     REFUSED(try_import(make_sample().template.fd, &err), "not an exported snapshot");
     REFUSED(try_import(deflated((const uint8_t *)"hello", 5), &err), "not a Carrel snapshot");
-    REFUSED(snapshot_import(open("/", O_RDONLY), empty_file(), PAGE, NULL, &err), "Is a directory");
+    REFUSED(snapshot_import(open("/", O_RDONLY), empty_file(), PAGE, NO_SINK, NULL, &err),
+            "Is a directory");
 }

@@ -30,7 +30,8 @@ Test(format, pinned_export_imports)
     struct error err = {0};
     struct snapshot imported;
     int fd = empty_file();
-    SUCCEEDS(snapshot_import(open(PINNED "/export", O_RDONLY), fd, SAMPLE_SIZE, NULL, &err));
+    SUCCEEDS(
+        snapshot_import(open(PINNED "/export", O_RDONLY), fd, SAMPLE_SIZE, NO_SINK, NULL, &err));
     SUCCEEDS(snapshot_open(&imported, fd, &err));
     cr_assert_arr_eq(restore(&imported, NULL), make_sample().memory, SAMPLE_SIZE);
 }

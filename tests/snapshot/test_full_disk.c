@@ -21,6 +21,11 @@ ssize_t filling_pwrite(int fd, const void *data, size_t length, off_t offset)
     return real_pwrite(fd, data, length, offset);
 }
 
+void fill_disk_after(int writes)
+{
+    writes_left = writes;
+}
+
 static void fill_disk_at_each_write(enum snapshot_kind kind)
 {
     struct error err = {0};
@@ -60,7 +65,7 @@ Test(full_disk, import_reports_it_at_each_write)
         AUTO_CLOSE int fd = empty_file();
         cr_assert_eq(lseek(stream, 0, SEEK_SET), 0);
         writes_left = allowed;
-        if (snapshot_import(stream, fd, SAMPLE_SIZE, NULL, &err) == 0) {
+        if (snapshot_import(stream, fd, SAMPLE_SIZE, NO_SINK, NULL, &err) == 0) {
             cr_assert_geq(allowed, 5);
             return;
         }

@@ -17,18 +17,18 @@ static void write_modules(const char *index)
         scratch_write(path, path);
 }
 
-static int pack(bool has_volumes, struct error *err)
+static int pack(struct error *err)
 {
     scratch_write("initramfs", "");
     AUTO_CLOSE int initramfs = open("initramfs", O_RDONLY | O_CLOEXEC);
-    return modules_add_to_initramfs(initramfs, ".", has_volumes, err);
+    return modules_add_to_initramfs(initramfs, ".", err);
 }
 
 /* cpio itself says what the archive holds. */
-static void expect_members(bool has_volumes, const char *names, const char *contents)
+static void expect_members(const char *names, const char *contents)
 {
     struct error err;
-    AUTO_CLOSE int archive = pack(has_volumes, &err);
+    AUTO_CLOSE int archive = pack(&err);
     cr_assert_geq(archive, 0, "%s", err.text);
     AUTO_FREE char *command =
         alloc_format("a=/proc/%d/fd/%d; cpio --quiet -t <$a | sed s,.*/,, | xargs >names && "
@@ -45,36 +45,35 @@ Test(modules, each_comes_once_and_after_those_that_it_depends_on)
                   "virtio_blk.ko.xz: core.ko ring.ko\r\n"
                   "fs/virtio_mmio_other.ko:\n"
                   "virtio-mmio.ko:  core.ko ring.ko");
-    expect_members(false, "modules 0-ring.ko 1-core.ko 2-virtio-mmio.ko 3-virtio_blk.ko.xz\n",
+    expect_members("modules 0-ring.ko 1-core.ko 2-virtio-mmio.ko 3-virtio_blk.ko.xz\n",
                    "ring.kocore.kovirtio-mmio.kovirtio_blk.ko.xz");
 }
 
-Test(modules, ext4_comes_only_with_volumes)
+Test(modules, ext4_always_comes_since_any_template_may_be_given_a_volume)
 {
     write_modules("fs/ext4.ko: fs/jbd2.ko\n");
-    expect_members(false, "modules\n", "");
-    expect_members(true, "modules 0-jbd2.ko 1-ext4.ko\n", "fs/jbd2.kofs/ext4.ko");
+    expect_members("modules 0-jbd2.ko 1-ext4.ko\n", "fs/jbd2.kofs/ext4.ko");
 }
 
 Test(modules, one_that_is_listed_but_gone_is_named)
 {
     struct error err;
     scratch_write("modules.dep", "fs/erofs.ko:\n");
-    cr_assert_eq(pack(false, &err), -1);
+    cr_assert_eq(pack(&err), -1);
     cr_assert_not_null(strstr(err.text, "'fs/erofs.ko'"), "%s", err.text);
 }
 
 static void expect_packed(void)
 {
     struct error err;
-    AUTO_CLOSE int archive = pack(false, &err);
+    AUTO_CLOSE int archive = pack(&err);
     cr_assert_geq(archive, 0, "%s", err.text);
 }
 
 static void expect_refusal(const char *cause)
 {
     struct error err;
-    cr_assert_eq(pack(false, &err), -1);
+    cr_assert_eq(pack(&err), -1);
     cr_assert_not_null(strstr(err.text, cause), "%s", err.text);
 }
 

@@ -64,8 +64,10 @@ class Carrel:
         (session,), reading = self.new_sessions(meter, "run", "--detach", *LIFETIME, *options)
         return session, reading
 
-    def forks(self, parent: str, count: int, meter: Meter = clock) -> tuple[list[str], Reading]:
-        return self.new_sessions(meter, "fork", parent, "--count", str(count))
+    def forks(self, parent: str, count: int, meter: Meter = clock,
+              paused: bool = False) -> tuple[list[str], Reading]:
+        return self.new_sessions(meter, "fork", parent, "--count", str(count),
+                                 *["--paused"] * paused)
 
     def stop(self, *sessions: str) -> None:
         self.sessions = [session for session in self.sessions if session not in sessions]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from support.common import Failure, run_script, say
 
-from . import browser, density, host, starts, transfers
+from . import browser, density, disks, host, starts, transfers
 from .meters import Unavailable
 from .rig import Rig
 
@@ -24,6 +24,7 @@ MEASUREMENTS: dict[str, Callable[[Rig], None]] = {
     "cold_cache": starts.cold_cache,
     "counts": starts.counts,
     "blk": transfers.blk,
+    "disks": disks.disks,
     "net": transfers.net,
     "memory": density.memory,
     "crowd": density.crowd,

@@ -54,6 +54,10 @@ RATIOS = [
     Target("browser_fork_vs_warm", "click", "click_fork", "click_warm", 1.25,
            "fork, click and view, against the parent's click and view"),
     Target("blk_vs_qemu", "blk", "blk.carrel", "blk.qemu", 1, "reading a disk"),
+    Target("fork_2g_disk_vs_empty", "disks", "fork_disk_written", "fork_disk_empty", 1.5,
+           "a fork with 2 GiB written to its volume"),
+    Target("read_depth_100_vs_1", "disks", "read_depth_100", "read_depth_1", 1.25,
+           "reading a file that lies in 100 layers"),
     Target("net_vs_qemu", "net", "net.carrel", "net.qemu", 1, "downloading"),
     Target("session_200_vs_1", "crowd", "session_200", "session_1", 1.25,
            "starting the 200th session"),
@@ -66,6 +70,8 @@ MEMORY = [
            "MiB for an idle session's supervisor", "MiB"),
 ]
 OTHERS = [
+    Target("disk_memory", "disks", "disk_memory", None, None,
+           "MiB more of anonymous memory after writing 2 GiB", "MiB"),
     Target("exit_ms", "restore", "exit.carrel", None, None,
            "ms from a command's output to `run`'s exit"),
     Target("parent_faults", "click", "click_after_fork", None, None,

@@ -1,6 +1,7 @@
 /* `upload` and `snapshot upload`: putting into the store what is only on this host. */
 #include "host/cli/spec_file.h"
 #include "host/state/claim.h"
+#include "host/state/disks/tidy.h"
 #include "host/state/record.h"
 #include "host/supervisor/remote/lease.h"
 #include "host/supervisor/remote/templates.h"
@@ -24,6 +25,7 @@ static int upload_session(struct invocation *call, struct error *err)
         return -1;
     int result = lease_give_back(&lease, err);
     claim_release(&call->store, id, lease.directory);
+    layers_tidy_up(&call->store);
     return result;
 }
 

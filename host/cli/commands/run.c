@@ -219,6 +219,7 @@ static const struct flag run_flags[] = {
     {"kernel", "FILE", "boot this vmlinux or bzImage, or on arm64 this Image"},
     {"cpus", "N", "1 to 8 (default: 1)"},
     {"memory", "SIZE", "64M to 16G (default: 512M, or 1G for the browser image)"},
+    {"root-disk", "SIZE", "keep what it writes to its root on a disk, and not in its memory"},
     {"cpu-baseline", "LEVEL", "x86-64-v1 to x86-64-v4: only those CPU features (default: host)"},
     {"early-console", NULL, "print all of the kernel's messages to stderr while it boots"},
     {"allow", "HOST[:PORT]", "let the guest reach this host; may be repeated"},

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "host/cli/client.h"
+#include "host/state/disks/tidy.h"
 #include "host/state/snapshots.h"
 
 #define STANDARD_STREAM "-"
@@ -78,6 +79,7 @@ static int remove_each(struct invocation *call, struct error *err)
             status = 1;
         }
     }
+    layers_tidy_up(&call->store);
     return status;
 }
 
@@ -172,7 +174,7 @@ const struct command snapshot_commands[] = {
     {
         .name = "snapshot create",
         .usage = "ID NAME [OPTION]...",
-        .summary = "Save a session's memory and machine under a name",
+        .summary = "Save a session's memory, machine and disks under a name",
         .details = "A booted session gives a template. One that came from a snapshot gives a diff\n"
                    "over its template. The session runs on.",
         .flags = create_flags,

@@ -11,6 +11,8 @@
 #include "host/cli/commands/commands.h"
 #include "host/state/claim.h"
 #include "host/state/collect.h"
+#include "host/state/disks/tidy.h"
+#include "host/state/disks/volume.h"
 #include "host/supervisor/remote/lease.h"
 
 #define CONNECT_PATIENCE_MS 2000
@@ -65,13 +67,14 @@ static int remove_record(const struct store *store, const char *id, struct error
     claim_release(store, id, directory);
     if (record)
         ledger_sweep(store, json_text_at(record, "tree", ""));
+    layers_tidy_up(store);
     return result;
 }
 
 /* Volumes outlast their session, so writes that only its saved memory has must reach them first. */
-static bool may_hold_writes(const json_t *record)
+static bool may_hold_writes(const struct store *store, const json_t *record)
 {
-    return record_volumes(record).count > 0 && !record_has_crashed(record) &&
+    return volumes_follow_record(store, record) && !record_has_crashed(record) &&
            (!json_true_at(record, "flushed") || record_has_jobs(record));
 }
 
@@ -86,7 +89,7 @@ static int stop_at_rest(const struct invocation *call, const char *id, struct er
                  record_has_crashed(record) ? "has crashed" : "is suspended already", id);
         return 0;
     }
-    if (may_hold_writes(record)) {
+    if (may_hold_writes(&call->store, record)) {
         if (run_to_destroy(call, id))
             return 0;
         log_line("the volumes of '%s' may lack its last writes", id);

@@ -1,11 +1,16 @@
 /* `gc` and `volume`. */
+#include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/log.h"
 #include "base/units.h"
 #include "host/cli/cli.h"
 #include "host/state/collect.h"
-#include "host/state/volume.h"
+#include "host/state/disks/tidy.h"
+#include "host/state/disks/volume.h"
 
 static int collect(struct invocation *call, struct error *err)
 {
@@ -33,17 +38,17 @@ struct listing {
 static int add_volume(void *context, const char *name)
 {
     const struct listing *listing = context;
-    AUTO_FREE char *path = store_path(listing->store, STORE_VOLUMES, name);
-    struct stat status;
-    if (stat(path, &status))
+    struct error err;
+    json_t *volume = volume_describe(listing->store, name, &err);
+    if (!volume) {
+        log_line("%s", err.text);
         return 0;
-    json_int_t on_disk = status.st_blocks * S_BLKSIZE;
-    json_array_append_new(listing->list,
-                          json_pack("{ss sI sI}", "name", name, "size", (json_int_t)status.st_size,
-                                    "disk_bytes", on_disk));
+    }
+    json_array_append_new(listing->list, volume);
     return json_array_append_new(
-        listing->rows, json_pack("[sss]", name, units_show_size((uint64_t)status.st_size).text,
-                                 units_show_size((uint64_t)on_disk).text));
+        listing->rows,
+        json_pack("[sss]", name, units_show_size((uint64_t)json_integer_at(volume, "size", 0)).text,
+                  units_show_size((uint64_t)json_integer_at(volume, "disk_bytes", 0)).text));
 }
 
 static int list_volumes(struct invocation *call, UNUSED struct error *err)
@@ -58,7 +63,24 @@ static int list_volumes(struct invocation *call, UNUSED struct error *err)
 
 static int remove_volume(struct invocation *call, struct error *err)
 {
-    return volume_remove(&call->store, call->arguments[0], err);
+    if (volume_remove(&call->store, call->arguments[0], err))
+        return -1;
+    layers_tidy_up(&call->store);
+    return 0;
+}
+
+static int export_volume(struct invocation *call, struct error *err)
+{
+    const char *path = call->arguments[1];
+    AUTO_FREE char *parent = alloc_text(path);
+    AUTO_FREE char *leaf = alloc_text(path);
+    AUTO_CLOSE int directory = open(dirname(parent), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
+        return error_errno(err, "cannot write '%s'", path);
+    AUTO_CLOSE int draft = file_draft(directory, err);
+    if (draft < 0 || volume_export(&call->store, call->arguments[0], draft, err))
+        return error_wrap(err, "cannot export volume '%s'", call->arguments[0]);
+    return file_publish(draft, directory, basename(leaf), false, err);
 }
 
 static const struct flag collect_flags[] = {
@@ -73,6 +95,14 @@ const struct command store_commands[] = {
      .flags = json_flag,
      .run = list_volumes},
     {
+        .name = "volume export",
+        .usage = "NAME FILE",
+        .summary = "Copy a volume that no running session holds into a new ext4 image",
+        .min_arguments = 2,
+        .max_arguments = 2,
+        .run = export_volume,
+    },
+    {
         .name = "volume rm",
         .usage = "NAME",
         .summary = "Remove a volume that no session holds",
@@ -82,7 +112,7 @@ const struct command store_commands[] = {
     },
     {.name = "gc",
      .usage = "[OPTION]...",
-     .summary = "Remove what crashes left and old builds of images, and name each",
+     .summary = "Remove what crashes left, unused disk layers and old images, and name each",
      .flags = collect_flags,
      .run = collect},
     {0},

@@ -136,6 +136,10 @@ static void take_done(struct guest_link *link, uint32_t code)
     error_set(&err, "the guest cannot mount or unmount a volume: %s", strerror((int)code));
     if (code == ENODEV)
         error_set(&err, "the guest's kernel has no driver for ext4, which volumes need");
+    if (code == EBUSY)
+        error_set(
+            &err,
+            "the guest cannot mount or unmount a volume, since a program is using its folder");
     done(link->context, code ? &err : NULL);
 }
 

@@ -1,10 +1,13 @@
 #include "host/supervisor/children/vm.h"
 
+#include <fcntl.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <time.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "guest/init/messages.h"
 #include "host/state/kernel.h"
 #include "host/supervisor/children/late_close.h"
 
@@ -189,6 +192,44 @@ static void attach_channel(struct vm *vm, int fd)
     vm->channel = channel_new(vm->host.loop, fd, VMM_MAX_MESSAGE, &ops, vm);
 }
 
+static void send_layers(struct vm *vm, uint8_t disk, const struct layer_chain *chain, int top)
+{
+    for (size_t sent = 0; sent < chain->count;) {
+        struct message message = {.type = VMM_LAYERS, .length = sizeof(struct vmm_layers)};
+        for (; sent < chain->count && message.fd_count < SOCKET_MAX_FDS; sent++)
+            message.fds[message.fd_count++] = sent + 1 < chain->count ? chain->items[sent].fd : top;
+        message.data = &(struct vmm_layers){.disk = disk, .last = sent == chain->count};
+        channel_send(vm->channel, &message);
+    }
+}
+
+static int send_disks(struct vm *vm, struct disk_set *disks, bool only_shorter, struct error *err)
+{
+    AUTO_LAYERS struct layers layers = LAYERS_NONE;
+    if (layers_lock(&layers, disks->store, err))
+        return -1;
+    for (size_t i = 0; i < disks->count && vm->channel; i++) {
+        struct open_disk *disk = &disks->items[i];
+        AUTO_CHAIN struct layer_chain chain = {0};
+        if (chain_open(&chain, &layers, disk->entry.layer, O_RDONLY, err))
+            return -1;
+        if (!only_shorter || chain.count < disk->depth)
+            send_layers(vm, (uint8_t)i, &chain, disk->top);
+        disk->depth = chain.count;
+    }
+    return 0;
+}
+
+int vm_shorten_disks(struct vm *vm, struct disk_set *disks, struct error *err)
+{
+    return send_disks(vm, disks, true, err);
+}
+
+static uint32_t count_disks(const struct vm_plan *plan)
+{
+    return plan->disks ? (uint32_t)plan->disks->count : 0;
+}
+
 /* `message` comes with the descriptors of its own kind, after room for the common ones. */
 static int launch(struct vm *vm, const struct vm_plan *plan, struct message *message, vm_done *done,
                   struct error *err)
@@ -204,8 +245,8 @@ static int launch(struct vm *vm, const struct vm_plan *plan, struct message *mes
     message->fds[VMM_FD_CONSOLE] = console;
     message->fds[VMM_FD_NETWORK] = network;
     message->fds[VMM_FD_IMAGE] = plan->origin->image;
-    for (size_t i = 0; i < plan->volume_count; i++)
-        message->fds[message->fd_count++] = plan->volumes[i];
+    if (plan->disks && send_disks(vm, plan->disks, false, err))
+        return -1;
     vm_request(vm, message, done);
     return 0;
 }
@@ -213,14 +254,16 @@ static int launch(struct vm *vm, const struct vm_plan *plan, struct message *mes
 static int launch_boot(struct vm *vm, const struct vm_plan *plan, vm_done *done, struct error *err)
 {
     AUTO_BOOT_FILES struct boot_files files = BOOT_FILES_NONE;
-    if (boot_files_open(&files, plan->kernel, plan->volume_count > 0, err))
+    if (boot_files_open(&files, plan->kernel, err))
         return -1;
     struct vmm_boot boot = {.memory_size = plan->origin->memory_size,
                             .cpus = plan->origin->cpus,
-                            .volume_count = (uint32_t)plan->volume_count,
+                            .disk_count = count_disks(plan),
                             .early_console = plan->early_console,
                             .baseline = plan->origin->cpu_baseline,
                             .description = files.description};
+    if (plan->disks && disk_set_find(plan->disks, ROOT_DISK_PATH))
+        strcpy(boot.extra_command_line, GUEST_ROOT_DISK "=1");
     struct message message = {.type = VMM_BOOT,
                               .data = &boot,
                               .length = sizeof(boot),
@@ -233,7 +276,7 @@ int vm_launch(struct vm *vm, const struct vm_plan *plan, vm_done *done, struct e
 {
     const struct origin *origin = plan->origin;
     struct vmm_restore restore = {.advance_ns = plan->advance_ns,
-                                  .volume_count = (uint32_t)plan->volume_count,
+                                  .disk_count = count_disks(plan),
                                   .has_template = origin->template >= 0,
                                   .has_diff = origin->diff >= 0,
                                   .paused = plan->paused,
@@ -251,8 +294,8 @@ int vm_launch(struct vm *vm, const struct vm_plan *plan, vm_done *done, struct e
     return launch(vm, plan, &message, done, err);
 }
 
-int vm_clone(struct vm *vm, struct channel *fork_server, struct vmm_clone clone, vm_done *done,
-             struct error *err)
+int vm_clone(struct vm *vm, struct channel *fork_server, struct vmm_clone clone,
+             const struct disk_set *disks, vm_done *done, struct error *err)
 {
     AUTO_CLOSE int console = -1;
     AUTO_CLOSE int network = -1;
@@ -266,6 +309,8 @@ int vm_clone(struct vm *vm, struct channel *fork_server, struct vmm_clone clone,
                               .length = sizeof(clone),
                               .fds = {theirs, console, network},
                               .fd_count = 3};
+    for (size_t i = 0; disks && i < disks->count; i++)
+        message.fds[message.fd_count++] = disks->items[i].top;
     expect_reply(vm, &message, done);
     channel_send(fork_server, &message);
     return 0;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/channel.h"
+#include "host/state/disks/set.h"
 #include "host/state/origin.h"
 #include "host/supervisor/children/children.h"
 #include "host/supervisor/children/console.h"
@@ -53,17 +54,19 @@ struct vm_plan {
     const struct origin *origin; /* it boots unless this has a template or a diff */
     const char *kernel;          /* for a boot; NULL for the default */
     bool early_console;          /* likewise; see struct vmm_boot */
-    const int *volumes;
-    size_t volume_count;
-    uint64_t advance_ns; /* this and the next are for a restore; see struct vmm_restore */
+    struct disk_set *disks;      /* or NULL */
+    uint64_t advance_ns;         /* this and the next are for a restore; see struct vmm_restore */
     bool paused;
     bool records; /* its template's working set */
 };
 
 /* Each gives a new VM its process and its guest. After a failure, now or in `done`, destroy it. */
 int vm_launch(struct vm *vm, const struct vm_plan *plan, vm_done *done, struct error *err);
-int vm_clone(struct vm *vm, struct channel *fork_server, struct vmm_clone clone, vm_done *done,
-             struct error *err);
+int vm_clone(struct vm *vm, struct channel *fork_server, struct vmm_clone clone,
+             const struct disk_set *disks, vm_done *done, struct error *err);
+
+/* Gives it the files that its disks have now, for each that has fewer since a merge. */
+int vm_shorten_disks(struct vm *vm, struct disk_set *disks, struct error *err);
 
 /* One request at a time. */
 void vm_request(struct vm *vm, struct message *message, vm_done *done);

@@ -1,6 +1,7 @@
 /* The last move of a session's life. */
 #include "base/alloc.h"
 #include "host/supervisor/jobs/job.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/recorder.h"
 #include "host/supervisor/life/session_vm.h"
@@ -47,6 +48,7 @@ void session_end(struct session *session, enum life_event event, const char *rea
     rollback_cancel(session);
     recorder_cancel(session);
     session_drop_vm(session);
+    disks_end(session);
     jobs_end(session, NULL, &why);
     life_end_operation(session, NULL, &why);
     requests_fail_waiting(session, &why);

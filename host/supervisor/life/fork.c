@@ -10,6 +10,7 @@
 #include "host/state/claim.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/jobs/job.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/session_guest.h"
 #include "host/supervisor/life/session_vm.h"
@@ -129,7 +130,7 @@ static int order_clones(struct fork_batch *batch, struct error *err)
         struct session *fork = batch->forks[i];
         struct vmm_clone clone = {.last = i + 1 == batch->count, .paused = batch->paused};
         if (!batch->paused)
-            session_expect_guest(fork, false);
+            session_expect_guest(fork);
         fork->vm = session_vm_clone(fork, batch->fork_server, clone, on_cloned, err);
         if (!fork->vm)
             return -1;
@@ -178,6 +179,7 @@ static int add_fork(struct fork_batch *batch, struct error *err)
         session_share_audit_limit(fork, parent);
     jobs_inherit(fork, parent);
     if (session_open(fork, parent, err) || origin_copy(&fork->origin, &parent->origin, err) ||
+        disks_fork(fork, parent, err) ||
         session_record(parent, AUDIT_EVENT_FORK,
                        json_pack("{ss sb sb}", "child", id, "read_only", read_only, "by_agent",
                                  fork->by_agent),
@@ -210,9 +212,8 @@ static int begin(struct fork_batch *batch, struct error *err)
         socket_pair(SOCK_STREAM, &ours, &theirs, err))
         return -1;
     batch->fork_server = channel_new(batch->parent->tree->loop, ours, 0, &ops, NULL);
-    vm_request(batch->parent->vm,
-               &(struct message){.type = VMM_FORK, .fds = {theirs}, .fd_count = 1}, on_forked);
-    return 0;
+    struct message request = {.type = VMM_FORK, .fds = {theirs}, .fd_count = 1};
+    return disks_freeze_for(batch->parent, &request, on_forked, err);
 }
 
 static int check_fork(const struct request *request, size_t count, struct error *err)
@@ -226,8 +227,6 @@ static int check_fork(const struct request *request, size_t count, struct error 
         alive += session->state != SESSION_ENDING;
         by_agent += session->state != SESSION_ENDING && session->by_agent;
     }
-    if (tree->volume_count > 0)
-        return error_set(err, "a session with a volume cannot fork: the copies would share a disk");
     if (writable && json_true_at(request->params, "read_only"))
         return error_set(err, "a fork cannot be both read-only and writable");
     if (writable && request->from_agent &&
@@ -306,7 +305,8 @@ void method_promote(struct request *request)
     if (session_record(session, "promote",
                        json_pack("{sb sb sb}", "keep_siblings", keep_siblings, "only", only,
                                  "by_agent", request->from_agent),
-                       &err)) {
+                       &err) ||
+        volumes_promote(session, &err)) {
         request_fail(request, &err);
         return;
     }

@@ -1,8 +1,8 @@
 #include "host/supervisor/life/life.h"
 
 #include "host/state/record.h"
-#include "host/state/volume.h"
 #include "host/supervisor/disk_use.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/store_sync.h"
 
@@ -96,6 +96,9 @@ int life_outdate_copy(struct session *session, struct error *err)
         return 0;
     AUTO_JSON json_t *record =
         has_memory ? record_load(&tree->store, session->id, err) : session_describe_record(session);
-    json_t *stamp = record ? volumes_stamp(tree->volumes, tree->volume_count, err) : NULL;
-    return stamp ? record_mark_running(session->directory, record, stamp, err) : -1;
+    if (!record)
+        return -1;
+    if (has_memory)
+        volumes_write_record(session, record);
+    return record_mark_running(session->directory, record, err);
 }

@@ -1,4 +1,6 @@
 supervisor_sources += files(
+  'disks.c',
+  'disks_start.c',
   'end.c',
   'flush.c',
   'fork.c',
@@ -15,5 +17,7 @@ supervisor_sources += files(
   'stop.c',
   'store_sync.c',
   'suspend.c',
+  'tidier.c',
+  'volumes.c',
   'wake.c',
 )

@@ -7,6 +7,7 @@
 #include "host/supervisor/children/guest.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/jobs/job_command.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/session_vm.h"
 #include "host/supervisor/module.h"
 
@@ -18,6 +19,7 @@ struct recorder {
     step_done *done;
     off_t draft_size;
     struct vm *vm;
+    struct disk_set disks;
     struct guest_link *guest;
     struct buffer console;          /* never shown */
     const struct module *exerciser; /* or NULL */
@@ -51,6 +53,7 @@ void recorder_cancel(struct session *session)
         return;
     destroy_vm(session);
     timer_free(recorder->deadline);
+    disk_set_close(&recorder->disks);
     buffer_free(&recorder->console);
     free(recorder);
     session->recorder = NULL;
@@ -204,6 +207,17 @@ static void on_deadline(void *context)
     (session->recorder->stage == EXERCISING ? record : finish)(session);
 }
 
+static int copy_disks(struct disk_set *copies, const struct disk_set *own, struct error *err)
+{
+    AUTO_LAYERS struct layers layers = LAYERS_NONE;
+    struct disk_list frozen = disk_set_frozen(own);
+    copies->store = own->store;
+    int result = layers_lock(&layers, own->store, err);
+    for (size_t i = 0; result == 0 && i < frozen.count; i++)
+        result = !disk_set_add_copy(copies, &layers, &frozen.items[i], err);
+    return result;
+}
+
 static int launch(struct session *session, struct error *err)
 {
     static const struct vm_ops vm_ops = {
@@ -217,8 +231,11 @@ static int launch(struct session *session, struct error *err)
     recorder->guest = guest_link_new(tree->loop, &guest_ops, session);
     recorder->deadline = timer_new(tree->loop, on_deadline, session);
     timer_start(recorder->deadline, clock_scaled(DEADLINE_MS));
-    return vm_launch(recorder->vm, &(struct vm_plan){.origin = &origin, .records = true},
-                     on_restored, err);
+    struct vm_plan plan = {
+        .origin = &origin, .disks = session->disks ? &recorder->disks : NULL, .records = true};
+    if (plan.disks && copy_disks(plan.disks, &session->disks->set, err))
+        return -1;
+    return vm_launch(recorder->vm, &plan, on_restored, err);
 }
 
 void recorder_start(struct session *session, step_done *done)

@@ -3,7 +3,7 @@
  * A throw-away VM restores the new template and goes through three stages: it wakes, it runs
  * `true`, and it does a module's exercise (the browser loads a sample, if there is a browser). The
  * VMM then adds the pages that each stage touched to the template. The guest reaches nothing: no
- * network, no vsock port but carrel-init's, no volume. */
+ * network, no vsock port but carrel-init's, and only copies of its disks. */
 #pragma once
 
 #include "host/supervisor/session.h"

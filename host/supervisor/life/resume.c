@@ -4,8 +4,8 @@
 #include <time.h>
 
 #include "host/spec/edit.h"
+#include "host/state/disks/volume.h"
 #include "host/state/record.h"
-#include "host/state/volume.h"
 
 struct time_text {
     char text[32];
@@ -99,5 +99,5 @@ void resume_report_crash(struct session *session, const json_t *record)
                  session->id, show_time(record, "suspended").text);
     else if (record_has_crashed(record))
         tree_log(session->tree, "session '%s' crashed, and starts anew%s", session->id,
-                 session->tree->volume_count ? " with its volumes as it left them" : "");
+                 session->tree->spec.volumes.count ? " with its volumes as it left them" : "");
 }

@@ -6,6 +6,7 @@
 #include "host/supervisor/children/guest.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/jobs/job.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/session_vm.h"
 #include "host/supervisor/module.h"
@@ -13,16 +14,22 @@
 static void mount_next_volume(void *context, const struct error *failure)
 {
     struct session *session = context;
-    const struct spec_volumes *volumes = &session->tree->spec.volumes;
-    const struct spec_volume *next = session->booting && session->volumes_mounted < volumes->count
-                                         ? &volumes->items[session->volumes_mounted]
-                                         : NULL;
-    if (failure)
+    struct disks *disks = session->disks;
+    struct error err;
+    if (failure) {
         session_fail(session, failure);
-    else if (next)
-        guest_link_mount(session->guest, session->volumes_mounted++, next->path, mount_next_volume);
-    else
+    } else if (!disks || disks->mounted == disks->set.count) {
         modules_run(session, HOOK_PREPARE, session_ready);
+    } else if (session_guest_is_older(session)) {
+        error_set(&err,
+                  "a guest that Carrel %s booted cannot be given a volume; make its snapshot again",
+                  session->origin.makers.booted_by);
+        session_fail(session, &err);
+    } else {
+        uint32_t next = (uint32_t)disks->mounted++;
+        guest_link_mount(session->guest, next, disks->set.items[next].entry.path,
+                         mount_next_volume);
+    }
 }
 
 static void on_awake(void *context, const uint32_t *jobs, size_t count)
@@ -52,12 +59,10 @@ static void on_lost(void *session, const struct error *why)
         session_fail(session, why);
 }
 
-void session_expect_guest(struct session *session, bool booting)
+void session_expect_guest(struct session *session)
 {
     static const struct guest_link_ops ops = {
         .awake = on_awake, .message = on_message, .lost = on_lost};
-    session->booting = booting;
-    session->volumes_mounted = 0;
     session->guest = guest_link_new(session->tree->loop, &ops, session);
 }
 

@@ -3,9 +3,9 @@
 
 #include "host/supervisor/session.h"
 
-/* Makes session->guest. Once the guest is awake, this reattaches its jobs, mounts its volumes if it
- * is `booting`, has the modules prepare it, and ends in session_ready(). */
-void session_expect_guest(struct session *session, bool booting);
+/* Makes session->guest. Once the guest is awake, this reattaches its jobs, mounts any
+ * new volumes, has the modules prepare it, and ends in session_ready(). */
+void session_expect_guest(struct session *session);
 /* Frees session->guest, if there is one. */
 void session_close_guest(struct session *session);
 

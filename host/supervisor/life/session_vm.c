@@ -7,6 +7,7 @@
 #include "host/supervisor/children/guest.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/disk_use.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/integrity.h"
 #include "host/supervisor/life/session_guest.h"
 #include "host/supervisor/module.h"
@@ -129,15 +130,15 @@ static void on_verified(void *context, const struct error *failure)
 }
 
 struct vm *session_vm_launch(struct session *session, const struct origin *origin,
-                             uint64_t advance_ns, bool paused, vm_done *done, struct error *err)
+                             struct disk_set *disks, uint64_t advance_ns, bool paused,
+                             vm_done *done, struct error *err)
 {
     const struct tree *tree = session->tree;
     struct pending_launch launch = {.vm = new_vm(session),
                                     .plan = {.origin = origin,
                                              .kernel = tree->spec.kernel,
                                              .early_console = tree->spec.early_console,
-                                             .volumes = tree->volumes,
-                                             .volume_count = tree->volume_count,
+                                             .disks = disks,
                                              .advance_ns = advance_ns,
                                              .paused = paused},
                                     .done = done};
@@ -151,7 +152,7 @@ struct vm *session_vm_clone(struct session *session, struct channel *fork_server
                             struct vmm_clone clone, vm_done *done, struct error *err)
 {
     struct vm *vm = new_vm(session);
-    if (vm_clone(vm, fork_server, clone, done, err) == 0)
+    if (vm_clone(vm, fork_server, clone, disks_set(session->disks), done, err) == 0)
         return vm;
     session_vm_destroy(session, vm);
     return NULL;
@@ -175,6 +176,11 @@ int session_vm_snapshot(struct session *session, int directory, struct vmm_snaps
     AUTO_BUFFER struct buffer data = {0};
     AUTO_JSON json_t *note = origin_note(&session->origin, how.flat);
     json_object_set_new(note, "session", json_string(session->id));
+    if (session->disks) {
+        struct disk_list disks = disk_set_tops(&session->disks->set);
+        disk_list_drop_volumes(&disks);
+        disk_list_write(&disks, note);
+    }
     buffer_append(&data, &how, sizeof(how));
     json_append(&data, note);
     struct message message = {.type = VMM_SNAPSHOT,
@@ -182,6 +188,8 @@ int session_vm_snapshot(struct session *session, int directory, struct vmm_snaps
                               .length = data.length,
                               .fds = {session->draft, pagemap},
                               .fd_count = 2};
+    if (how.durable)
+        return disks_freeze_for(session, &message, done, err);
     vm_request(session->vm, &message, done);
     return 0;
 }

@@ -8,17 +8,20 @@
 
 struct vm_host tree_vm_host(struct tree *tree);
 
-/* Verifies the origin's files, then boots or restores it. The origin must last until `done`. If
- * `done` gets a failure, destroy the VM. A session makes one such VM at a time. */
+/* Verifies the origin's files, then boots or restores it. It and the disks, which may be NULL,
+ * must last until `done`. If `done` gets a failure, destroy the VM. A session makes one such VM at
+ * a time. */
 struct vm *session_vm_launch(struct session *session, const struct origin *origin,
-                             uint64_t advance_ns, bool paused, vm_done *done, struct error *err);
+                             struct disk_set *disks, uint64_t advance_ns, bool paused,
+                             vm_done *done, struct error *err);
 /* Asks a fork server for a copy of its guest. */
 struct vm *session_vm_clone(struct session *session, struct channel *fork_server,
                             struct vmm_clone clone, vm_done *done, struct error *err);
 /* Whether its own VM is waiting for an image or a template to be verified. */
 bool session_vm_is_verifying(const struct session *session);
 
-/* Writes the session's guest to a new file in `directory`, left in session->draft. */
+/* Writes the session's guest to a new file in `directory`, left in session->draft. If that is
+ * durable, its disks are frozen with it. */
 int session_vm_snapshot(struct session *session, int directory, struct vmm_snapshot how,
                         vm_done *done, struct error *err);
 

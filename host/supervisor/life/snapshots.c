@@ -7,6 +7,7 @@
 #include "host/supervisor/children/guest.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/jobs/job.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/recorder.h"
 #include "host/supervisor/life/session_guest.h"
@@ -30,17 +31,9 @@ const struct field rollback_params[] = {
     {0},
 };
 
-static int refuse_volumes(const struct session *session, struct error *err)
-{
-    if (session->tree->volume_count > 0)
-        return error_set(err, "a session with a volume can only be suspended: a snapshot does not "
-                              "include the volume");
-    return 0;
-}
-
 static int check_new_snapshot(const struct session *session, const char *name, struct error *err)
 {
-    if (name_check("snapshot", name, err) || refuse_volumes(session, err))
+    if (name_check("snapshot", name, err))
         return -1;
     if (snapshots_name_taken(&session->tree->store, name))
         return error_set(err, "the name '%s' is in use by a snapshot", name);
@@ -78,8 +71,9 @@ static void on_written(void *context, UNUSED const struct message *reply,
                        const struct error *failure)
 {
     struct session *session = context;
-    if (failure)
-        publish(session, failure);
+    struct error err;
+    if (failure || disks_seal(session, &err))
+        publish(session, failure ? failure : &err);
     else
         recorder_start(session, publish);
 }
@@ -163,6 +157,7 @@ void method_snapshot(struct request *request)
 /* The VM that will replace the session's. The old one keeps running until this one is restored. */
 struct rollback {
     struct origin origin;
+    struct disks *disks;
     struct vm *vm;
 };
 
@@ -172,6 +167,8 @@ void rollback_cancel(struct session *session)
         return;
     session_vm_destroy(session, session->rollback->vm);
     origin_close(&session->rollback->origin);
+    disks_free(session->rollback->disks);
+    tidier_schedule(session->tree);
     free(session->rollback);
     session->rollback = NULL;
 }
@@ -184,13 +181,24 @@ static void refuse_rollback(struct session *session, const struct error *failure
     life_end_operation(session, NULL, &err);
 }
 
+static int take_volumes_back(struct session *session, struct error *err)
+{
+    AUTO_LAYERS struct layers layers = LAYERS_NONE;
+    if (!volumes_follow(session))
+        return 0;
+    return layers_lock(&layers, &session->tree->store, err)
+               ? -1
+               : volumes_move(session, session->rollback->disks, &layers, err);
+}
+
 static void on_restored(void *context, UNUSED const struct message *reply,
                         const struct error *failure)
 {
     struct session *session = context;
     struct error err;
     const char *name = json_text_at(session->life.request->params, "snapshot", "");
-    if (failure || session_record(session, "rollback", json_pack("{ss}", "name", name), &err)) {
+    if (failure || session_record(session, "rollback", json_pack("{ss}", "name", name), &err) ||
+        take_volumes_back(session, &err)) {
         refuse_rollback(session, failure ? failure : &err);
         return;
     }
@@ -205,7 +213,9 @@ static void on_restored(void *context, UNUSED const struct message *reply,
     session->origin = session->rollback->origin;
     session->vm = session->rollback->vm;
     vm_set_standby(session->vm, false);
-    *session->rollback = (struct rollback){.origin = ORIGIN_NONE};
+    struct disks *former = session->disks;
+    session->disks = session->rollback->disks;
+    *session->rollback = (struct rollback){.origin = ORIGIN_NONE, .disks = former};
     rollback_cancel(session);
     session_run_paused(session);
 }
@@ -218,11 +228,12 @@ void method_rollback(struct request *request)
     struct error err;
     rollback->origin = ORIGIN_NONE;
     life_begin_operation(request, LIFE_ROLLBACK);
-    if (refuse_volumes(session, &err) ||
-        origin_of_snapshot(&rollback->origin, &session->tree->store, name, &err) ||
+    if (origin_of_snapshot(&rollback->origin, &session->tree->store, name, &err) ||
         origin_check_baseline(&rollback->origin, session->tree->spec.cpu_baseline, &err) ||
         tenancy_admit_machine(session->tree, &rollback->origin, &err) ||
-        !(rollback->vm = session_vm_launch(session, &rollback->origin, 0, true, on_restored, &err)))
+        disks_for_rollback(session, &rollback->origin, &rollback->disks, &err) ||
+        !(rollback->vm = session_vm_launch(session, &rollback->origin, disks_set(rollback->disks),
+                                           0, true, on_restored, &err)))
         refuse_rollback(session, &err);
     else
         vm_set_standby(rollback->vm, true);

@@ -6,10 +6,10 @@
 #include "host/spec/edit.h"
 #include "host/state/claim.h"
 #include "host/state/lineage.h"
-#include "host/state/volume.h"
 #include "host/supervisor/children/kvm_check.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/jobs/main_command.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/resume.h"
 #include "host/supervisor/life/session_guest.h"
@@ -21,11 +21,6 @@
 #define DEFAULT_IMAGE "base"
 #define DEFAULT_MEMORY (512 * MIB)
 #define DEFAULT_BROWSER_MEMORY GIB
-
-static bool is_booting(const struct session *session)
-{
-    return session->origin.template <0 && session->origin.diff < 0;
-}
 
 static int record_start(struct session *session, struct error *err)
 {
@@ -42,9 +37,9 @@ static int record_start(struct session *session, struct error *err)
 
 /* A guest can write to its volumes as soon as it runs, so its saved copy must be marked as outdated
  * first. Without volumes it can do nothing until it is awake. */
-static bool starts_paused(const struct tree *tree)
+static bool starts_paused(const struct session *session)
 {
-    return tree->resumed && tree->volume_count > 0;
+    return session->tree->resumed && volumes_follow(session);
 }
 
 static int outdate_copy_and_resume(struct session *session, struct error *err)
@@ -76,7 +71,7 @@ static void on_first_vm(void *context, UNUSED const struct message *reply,
 {
     struct session *session = context;
     struct error err;
-    bool paused = starts_paused(session->tree);
+    bool paused = starts_paused(session);
     fd_close(&session->origin.diff);
     if (failure) {
         err = *failure;
@@ -92,11 +87,12 @@ static void on_first_vm(void *context, UNUSED const struct message *reply,
 static void launch_first_vm(struct session *session, const struct error *failure)
 {
     struct error err;
-    bool paused = starts_paused(session->tree);
+    bool paused = starts_paused(session);
     if (!failure) {
         if (!paused)
-            session_expect_guest(session, is_booting(session));
-        session->vm = session_vm_launch(session, &session->origin, 0, paused, on_first_vm, &err);
+            session_expect_guest(session);
+        session->vm = session_vm_launch(session, &session->origin, disks_set(session->disks), 0,
+                                        paused, on_first_vm, &err);
     }
     if (!session->vm)
         session_fail(session, failure ? failure : &err);
@@ -131,19 +127,11 @@ static int open_origin(struct origin *origin, const struct tree *tree, int direc
     return record ? 0 : origin_check_baseline(origin, spec->cpu_baseline, err);
 }
 
-static int hold_volumes(struct tree *tree, const char *id, const json_t *record, struct error *err)
+static int keep_volumes(struct tree *tree, const json_t *record, struct error *err)
 {
     spec_keep_volumes(&tree->spec, record_spec(record));
-    const struct spec_volumes *volumes = &tree->spec.volumes;
-    if (record && volumes->count != record_volumes(record).count)
+    if (record && tree->spec.volumes.count != record_volumes(record).count)
         return error_set(err, "volumes cannot be added to a suspended session");
-    while (tree->volume_count < volumes->count) {
-        const struct spec_volume *volume = &volumes->items[tree->volume_count];
-        int fd = volume_hold(&tree->store, volume->name, record ? 0 : volume->size, id, err);
-        if (fd < 0)
-            return -1;
-        tree->volumes[tree->volume_count++] = fd;
-    }
     return 0;
 }
 
@@ -186,12 +174,9 @@ static int open_first(struct session *session, struct error *err)
     session->ancestors = lineage_in_record(record);
     if (open_origin(&session->origin, tree, session->directory, record, err) ||
         tenancy_admit_machine(tree, &session->origin, err) || tenancy_admit_sessions(tree, err) ||
-        (tree->kvm = kvm_open(&tree->store, err)) < 0 ||
-        hold_volumes(tree, session->id, record, err))
+        (tree->kvm = kvm_open(&tree->store, err)) < 0 || keep_volumes(tree, record, err) ||
+        disks_open(session, record, err))
         return -1;
-    /* A VMM that outlived its supervisor for a moment may have written until they were held. */
-    if (record && !resume_uses_memory(session, record))
-        return error_set(err, "the volumes of '%s' have just changed; try again", session->id);
     if (name_tree(tree, found, err) || start_modules(tree, record, err) ||
         session_open(session, NULL, err))
         return -1;

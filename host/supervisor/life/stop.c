@@ -5,6 +5,7 @@
 
 #include "host/supervisor/children/guest.h"
 #include "host/supervisor/jobs/job.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/store_sync.h"
 
@@ -19,8 +20,7 @@ const struct field stop_params[] = {
 /* A resumed guest may hold writes in its memory before it has run at all. */
 static bool must_shut_down(const struct session *session)
 {
-    const struct tree *tree = session->tree;
-    return tree->volume_count > 0 && (tree->resumed || !life_is_starting(session));
+    return volumes_follow(session) && (session->tree->resumed || !life_is_starting(session));
 }
 
 static void set_goal(struct session *session, enum life_goal goal, const char *reason, bool retries)

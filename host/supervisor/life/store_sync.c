@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "host/state/disks/tidy.h"
 #include "host/state/record.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/remote/lease.h"
@@ -147,6 +148,9 @@ static int settle(void *context)
     const struct store_sync *sync = context;
     struct lease lease = lease_of(sync->session);
     bool removed = life_row(sync->session)->copy == COPY_REMOVED;
+    /* A disk that is down to one file is sent with no copy. */
+    if (!removed && sync->session->tree->disks)
+        layers_tidy(lease.store, NULL, &(struct error){0});
     return (removed ? lease_remove : lease_give_back)(&lease, &sync->outcome->failure) != 0;
 }
 

@@ -4,6 +4,7 @@
 #include "host/state/record.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/jobs/job.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/flush.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/session_vm.h"
@@ -42,18 +43,9 @@ static json_t *make_record(struct session *session)
                                              session->suspension->flushed));
     if (session->main_job && session->tree->command)
         json_object_set(record, "command", session->tree->command);
+    volumes_write_record(session, record);
     EACH_MODULE(save, session, record);
     return record;
-}
-
-/* The saved memory is of no use unless all that the guest wrote before it is on the disk too. */
-static int sync_volumes(const struct tree *tree, struct error *err)
-{
-    for (size_t i = 0; i < tree->volume_count; i++) {
-        if (fdatasync(tree->volumes[i]))
-            return error_errno(err, "cannot write a volume");
-    }
-    return 0;
 }
 
 /* The record says how much output has been delivered, so none may be delivered after this. */
@@ -63,7 +55,7 @@ static int commit(struct session *session, struct error *err)
     AUTO_JSON json_t *record = make_record(session);
     if (session->life.goal == GOAL_DESTROY)
         return error_set(err, "it is being destroyed");
-    return snapshot_open(&written, session->draft, err) || sync_volumes(session->tree, err) ||
+    return snapshot_open(&written, session->draft, err) || disks_seal(session, err) ||
                    record_save(session->directory, record, session->draft, err)
                ? -1
                : 0;
@@ -93,6 +85,7 @@ static void on_saved(void *context, UNUSED const struct message *reply, const st
     if (failure) {
         give_up(session, failure);
     } else if (commit(session, err) == 0) {
+        volumes_rest_at_record(session);
         session_end(session, LIFE_DONE, "suspended", NULL);
     } else if (is_saved_after_all(session) && life_outdate_copy(session, &(struct error){0})) {
         /* The saved copy cannot be marked as outdated, so the guest must not run past it. */
@@ -118,7 +111,7 @@ static void flush(struct session *session, const struct error *failure)
 {
     if (failure)
         give_up(session, failure);
-    else if (session->tree->volume_count > 0)
+    else if (volumes_follow(session))
         flush_volumes(session, save);
     else
         save(session, true);

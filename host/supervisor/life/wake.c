@@ -1,6 +1,7 @@
 /* Pausing a session, and waking one that is paused or idle until it serves requests. */
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/jobs/main_command.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/session_guest.h"
 #include "host/supervisor/life/session_vm.h"
@@ -30,7 +31,7 @@ static void on_running(void *context, UNUSED const struct message *reply,
 
 void session_run_paused(struct session *session)
 {
-    session_expect_guest(session, false);
+    session_expect_guest(session);
     vm_request(session->vm, &(struct message){.type = VMM_RESUME}, on_running);
 }
 
@@ -111,8 +112,9 @@ static void wake_idle(struct session *session)
     life_move(session, LIFE_WAKE);
     session->origin.diff = fd_take(&session->draft);
     if (record_wake(session, &err) == 0) {
-        session_expect_guest(session, false);
-        session->vm = session_vm_launch(session, &session->origin, slept_ns, false, on_woken, &err);
+        session_expect_guest(session);
+        session->vm = session_vm_launch(session, &session->origin, disks_set(session->disks),
+                                        slept_ns, false, on_woken, &err);
     }
     if (!session->vm)
         on_woken(session, NULL, &err);

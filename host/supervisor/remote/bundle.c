@@ -9,6 +9,7 @@
 #include "host/broker/ledger.h"
 #include "host/spec/edit.h"
 #include "host/state/claim.h"
+#include "host/state/disks/saved.h"
 #include "host/supervisor/life/resume.h"
 #include "host/supervisor/remote/templates.h"
 
@@ -39,6 +40,29 @@ static int send_file(const struct transfer *transfer, const char *kind, const ch
     return bucket_put(transfer->bucket, object, fd, NULL, transfer->err) == STORE_OK ? 0 : -1;
 }
 
+static char *disk_object(const char *prefix, const struct disk_list *disks, size_t index)
+{
+    const char *volume = disks->items[index].volume;
+    return *volume ? alloc_format("%s" STORE_VOLUMES "/%s", prefix, volume)
+                   : alloc_format("%sdisks/%zu", prefix, index);
+}
+
+static int send_disks(const struct transfer *transfer, const json_t *record, json_t *files)
+{
+    struct disk_list disks = record_disks(record);
+    for (size_t i = 0; i < disks.count; i++) {
+        const struct disk_entry *entry = &disks.items[i];
+        AUTO_FREE char *object = disk_object(transfer->prefix, &disks, i);
+        AUTO_CLOSE int fd = saved_disk_open_flat(transfer->bucket->store, entry, transfer->err);
+        if (fd < 0 || bucket_put(transfer->bucket, object, fd, NULL, transfer->err) != STORE_OK)
+            return -1;
+        if (*entry->volume)
+            json_array_append_new(
+                files, json_pack("{ss ss}", "kind", STORE_VOLUMES, "name", entry->volume));
+    }
+    return 0;
+}
+
 int bundle_send(struct bucket *bucket, const char *id, int directory, const json_t *record,
                 struct error *err)
 {
@@ -51,13 +75,8 @@ int bundle_send(struct bucket *bucket, const char *id, int directory, const json
     struct transfer transfer = {bucket, id, prefix, err};
     if ((template && template_upload(bucket, template, CLASH_KEEP, template_id, err)) ||
         send_file(&transfer, STORE_LEDGERS, json_text_at(record, "tree", ""), files) ||
-        send_file(&transfer, STORE_AUDIT, log, files))
+        send_file(&transfer, STORE_AUDIT, log, files) || send_disks(&transfer, record, files))
         return -1;
-    struct spec_volumes volumes = record_volumes(record);
-    for (size_t i = 0; i < volumes.count; i++) {
-        if (send_file(&transfer, STORE_VOLUMES, volumes.items[i].name, files))
-            return -1;
-    }
     AUTO_FREE char *memory_object = alloc_format("%smemory", prefix);
     AUTO_FREE char *manifest_object = alloc_format("%smanifest", prefix);
     AUTO_JSON json_t *manifest =
@@ -140,11 +159,11 @@ static int check_files(const char *id, const json_t *record, const json_t *files
             return error_set(err, "its manifest names a file that is not the session's");
     }
     /* Without a volume from the store, the guest would get this host's volume of that name. */
-    struct spec_volumes volumes = record_volumes(record);
-    for (size_t i = 0; i < volumes.count; i++) {
-        const char *name = volumes.items[i].name;
+    struct disk_list disks = record_disks(record);
+    for (size_t i = 0; i < disks.count; i++) {
+        const char *name = disks.items[i].volume;
         AUTO_JSON json_t *file = json_pack("{ss ss}", "kind", STORE_VOLUMES, "name", name);
-        if (!json_list_has(files, file))
+        if (*name && !json_list_has(files, file))
             return error_set(err, "its manifest lacks the volume '%s'", name);
     }
     return 0;
@@ -185,6 +204,25 @@ static int fetch_file(const struct transfer *transfer, const json_t *file)
                        : place_volume(transfer, draft, directory, name);
 }
 
+/* Its volumes come as files. The other disks stay pinned in `fetched` until the record is saved. */
+static int fetch_disks(const struct transfer *transfer, json_t *record, struct disk_set *fetched)
+{
+    record_forget_layers(record);
+    struct disk_list disks = record_disks(record);
+    for (size_t i = 0; i < disks.count; i++) {
+        if (*disks.items[i].volume)
+            continue;
+        AUTO_FREE char *object = disk_object(transfer->prefix, &disks, i);
+        const struct open_disk *disk = disk_set_add_base(fetched, transfer->err);
+        if (!disk ||
+            bucket_get(transfer->bucket, object, disk->top, MAX_FILE, transfer->err) != STORE_OK)
+            return -1;
+        memcpy(disks.items[i].layer, disk->entry.layer, LAYER_ID_SIZE);
+    }
+    disk_list_write(&disks, record);
+    return disk_set_seal(fetched, transfer->err);
+}
+
 static int fetch_template(struct bucket *bucket, const char *id, json_t *origin, struct error *err)
 {
     char name[NAME_SIZE];
@@ -213,8 +251,12 @@ int bundle_fetch(struct bucket *bucket, const char *id, int directory, const cha
                        json_object_get(record, "origin"), err) ||
         claim_join_tree(directory, json_text_at(record, "tree", ""), err))
         return -1;
+    struct transfer transfer = {bucket, id, prefix, err};
+    AUTO_DISK_SET struct disk_set fetched = {.store = bucket->store};
+    if (fetch_disks(&transfer, record, &fetched))
+        return -1;
     for (size_t i = 0; i < json_array_size(files); i++) {
-        if (fetch_file(&(struct transfer){bucket, id, prefix, err}, json_array_get(files, i)))
+        if (fetch_file(&transfer, json_array_get(files, i)))
             return -1;
     }
     replace_spec(record, spec);

@@ -1,5 +1,5 @@
 /* A bundle is one generation of a suspended session, as objects under sessions/ID/GENERATION/: its
- * record, memory, ledger, audit log and volumes. A generation is named for its memory file and
+ * record, memory, ledger, audit log and disks. A generation is named for its memory file and
  * never changes. */
 #pragma once
 

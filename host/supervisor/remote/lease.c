@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "host/state/disks/volume.h"
 #include "host/state/record.h"
 #include "host/supervisor/remote/bundle.h"
 #include "host/supervisor/remote/lease_object.h"
@@ -161,6 +162,15 @@ static int upload(const struct lease *lease, struct bucket *bucket, struct lease
     return release(bucket, object, generation_of(local), err);
 }
 
+/* A fork may have been promoted since the session was saved. */
+static void drop_lost_volumes(const struct store *store, json_t *record)
+{
+    struct disk_list disks = record_disks(record);
+    if (!volumes_follow_record(store, record))
+        disk_list_drop_volumes(&disks);
+    disk_list_write(&disks, record);
+}
+
 int lease_give_back(const struct lease *lease, struct error *err)
 {
     AUTO_BUCKET struct bucket bucket = BUCKET_NONE;
@@ -178,6 +188,7 @@ int lease_give_back(const struct lease *lease, struct error *err)
     if (local && !continues(local, &object))
         return refuse_conflict(lease, err);
 
+    drop_lost_volumes(lease->store, local);
     /* A copy fetched earlier is uploaded again only if the store has lost it. */
     bool is_new = local && strcmp(generation_of(local), object.generation) != 0;
     if (is_new ? upload(lease, &bucket, &object, local, err) : let_go(&bucket, &object, err))

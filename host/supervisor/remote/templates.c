@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "host/state/disks/saved.h"
 #include "host/state/origin.h"
 #include "host/state/verified.h"
 
@@ -33,6 +34,27 @@ static int give_name(struct bucket *bucket, const char *name, const char *id,
     return bucket_put_json(bucket, label, wanted, NULL, err) == STORE_OK ? 0 : -1;
 }
 
+static char *disk_object(const char *id, size_t index)
+{
+    return alloc_format("template-disks/%s/%zu", id, index);
+}
+
+static int upload_disks(struct bucket *bucket, const struct snapshot *template, const char *name,
+                        const char *id, struct error *err)
+{
+    struct disk_list disks;
+    struct store owner = origin_snapshot_owner(bucket->store, name);
+    if (origin_read_disks(template, &disks, err))
+        return -1;
+    for (size_t i = 0; i < disks.count; i++) {
+        AUTO_FREE char *object = disk_object(id, i);
+        AUTO_CLOSE int fd = saved_disk_open_flat(&owner, &disks.items[i], err);
+        if (fd < 0 || bucket_put(bucket, object, fd, "", err) == STORE_FAILED)
+            return -1;
+    }
+    return 0;
+}
+
 int template_upload(struct bucket *bucket, const char *name, enum on_name_clash on_clash,
                     char id[TEMPLATE_ID_SIZE], struct error *err)
 {
@@ -57,7 +79,9 @@ int template_upload(struct bucket *bucket, const char *name, enum on_name_clash 
         verify_template(bucket->store, fd, name, VERIFY_AFRESH, err))
         return -1;
     if (outcome == STORE_MISSING)
-        outcome = bucket_put(bucket, object, fd, "", err);
+        outcome = upload_disks(bucket, &template, name, id, err)
+                      ? STORE_FAILED
+                      : bucket_put(bucket, object, fd, "", err);
     fd_close(&turn);
     return outcome == STORE_FAILED ? -1 : give_name(bucket, name, id, on_clash, err);
 }
@@ -72,6 +96,23 @@ static bool is_cached(const struct store *store, const char *name, const char *i
     close(template.fd);
     text_hex(found, template.header.id, SNAPSHOT_ID_SIZE);
     return strcmp(found, id) == 0;
+}
+
+/* They stay pinned in `fetched` until the template has its name. */
+static int fetch_disks(struct bucket *bucket, const char *id, int draft, struct disk_set *fetched,
+                       struct error *err)
+{
+    struct snapshot template;
+    struct disk_list disks;
+    if (snapshot_open(&template, draft, err) || origin_read_disks(&template, &disks, err))
+        return error_wrap(err, "the store's template '%s'", id);
+    for (size_t i = 0; i < disks.count; i++) {
+        AUTO_FREE char *object = disk_object(id, i);
+        const struct open_disk *disk = disk_set_add_base(fetched, err);
+        if (!disk || bucket_get(bucket, object, disk->top, LAYER_MAX_SIZE, err) != STORE_OK)
+            return -1;
+    }
+    return saved_disks_adopt(&template, fetched, err);
 }
 
 int template_fetch(struct bucket *bucket, const char *id, char name[NAME_SIZE], struct error *err)
@@ -89,7 +130,9 @@ int template_fetch(struct bucket *bucket, const char *id, char name[NAME_SIZE], 
     AUTO_FREE char *object = alloc_format("templates/%s", id);
     AUTO_CLOSE int directory = store_directory(bucket->store, STORE_SNAPSHOTS, err);
     AUTO_CLOSE int draft = directory < 0 ? -1 : file_draft(directory, err);
-    if (draft < 0 || bucket_get(bucket, object, draft, 2 * SNAPSHOT_MAX_MEMORY, err) != STORE_OK)
+    AUTO_DISK_SET struct disk_set disks = {.store = bucket->store};
+    if (draft < 0 || bucket_get(bucket, object, draft, 2 * SNAPSHOT_MAX_MEMORY, err) != STORE_OK ||
+        fetch_disks(bucket, id, draft, &disks, err))
         return -1;
     /* Sessions that start together all fetch it, and the first to finish serves them all. */
     return file_publish(draft, directory, name, false, err) && !is_cached(bucket->store, name, id)

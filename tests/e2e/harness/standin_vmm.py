@@ -16,7 +16,7 @@ from contextlib import suppress
 from channel import frame, receive
 
 BOOT, RESTORE, PAUSE, RESUME, SNAPSHOT, FORK, CLONE, CONNECT, ACCEPT, PROBE = range(1, 11)
-PREFAULT = 13
+PREFAULT, LAYERS = 13, 14
 DONE, FAILED, INCOMING = range(100, 103)
 GUEST_WAKE, GUEST_EXEC, GUEST_MOUNT, GUEST_SHUT_DOWN, GUEST_EXEC_AS = 1, 2, 8, 9, 10
 GUEST_AWAKE, GUEST_EXITED, GUEST_NOT_RUN, GUEST_DONE = 100, 105, 106, 107
@@ -26,6 +26,7 @@ PORT_INIT = 1
 OWN_JOBS = [b"carrel-init\0trust\0", b"carrel-init\0sync\0"]
 MEMORY_SIZE = 64 << 20
 PORTS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "ports")
+disks = {}  # The descriptors of each, from its base up.
 
 
 def adopt(fd):
@@ -89,7 +90,7 @@ def hand_over(kept, function, *args):
         return
     middle = os.getpid()
     if os.fork() == 0:
-        for fd in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, *kept}:
+        for fd in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, *kept, *sum(disks.values(), [])}:
             with suppress(OSError):  # Not closed: the parent's sockets still name these numbers.
                 os.dup2(0, fd)
         while os.getppid() == middle:
@@ -101,6 +102,9 @@ def hand_over(kept, function, *args):
 
 def run_clone(message):
     channel = adopt(message.fds[0])
+    for files, layer in zip(disks.values(), message.fds[3:]):
+        os.close(files.pop())
+        files.append(layer)
     channel.sendall(frame(DONE, message.id, struct.pack("<i", os.getpid())))
     Machine(channel).serve(running=not message.data[1])
 
@@ -117,10 +121,24 @@ def run_fork_server(fd):
             os.close(fd)
 
 
+def freeze(fds):
+    for files, frozen, layer in zip(disks.values(), fds[::2], fds[1::2]):
+        os.close(files.pop())
+        files += [frozen, layer]
+
+
 class Machine:
     def __init__(self, channel):
         self.channel = channel
         self.called = False
+        self.arriving = []
+
+    def take_layers(self, disk, last, fds):
+        self.arriving += fds
+        if last:
+            old, disks[disk], self.arriving = disks.get(disk, []), self.arriving, []
+            for fd in old:
+                os.close(fd)
 
     def run(self):
         if not self.called:
@@ -157,6 +175,13 @@ class Machine:
         if running:
             self.run()
         while message := receive(self.channel):
+            if message.type == LAYERS:
+                self.take_layers(*message.data, message.fds)
+                continue
+            if message.type in (SNAPSHOT, FORK):
+                own = 2 if message.type == SNAPSHOT else 1
+                freeze(message.fds[own:])
+                del message.fds[own:]
             self.handle(*message)
 
 

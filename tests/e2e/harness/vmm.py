@@ -13,6 +13,7 @@ from support.common import ASSETS, BUILD
 from .waiting import scaled
 
 BOOT, RESTORE, PAUSE, RESUME, SNAPSHOT, FORK, CLONE, CONNECT, ACCEPT, PROBE, RECORD = range(1, 12)
+LAYERS = 14
 DONE, FAILED, INCOMING, ENDED = range(100, 104)
 HEADER = struct.Struct("<IHHI")
 CHANNEL_FD = 3
@@ -77,7 +78,9 @@ class Vmm:
 
     def boot(self, initramfs, mib=64, cpus=1, command_line="", volumes=()):
         request = struct.pack("<QII256s", mib << 20, cpus, len(volumes), command_line.encode())
-        files = [self._open(ASSETS / "vmlinux"), self._open(initramfs), *volumes]
+        files = [self._open(ASSETS / "vmlinux"), self._open(initramfs)]
+        for number, volume in enumerate(volumes):
+            send(self.channel, LAYERS, bytes([number, True]), [volume])
         self.call(BOOT, request, self._common() + files)
         return self
 

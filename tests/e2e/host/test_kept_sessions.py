@@ -144,17 +144,16 @@ def test_a_session_that_crashed_before_it_was_ever_suspended_is_not_booted_blank
     assert session.inspect()["budget"]["total"] == total
 
 
-@pytest.mark.parametrize("rebooted", [False, True])
-def test_a_memory_outlasts_a_crash_only_if_its_volume_is_known_to_be_untouched(host, rebooted):
+@pytest.mark.parametrize("written", [False, True])
+def test_a_memory_outlasts_a_crash_only_if_its_volume_is_untouched(host, written):
     session = suspended_by_hand(host, volumes=VOLUMES)
     session.command("resume")
+    if written:
+        session.exec("set", 99)
+        session.exec("sync")
     crash(session)
-    path = host.home / "tenants/default/sessions/kept/suspended.json"
-    record = json.loads(path.read_text())
-    record["running"]["boot"] += "another" * rebooted
-    path.write_text(json.dumps(record))
-    assert states(host) == {"kept": "crashed" if rebooted else "suspended"}
-    assert (host("volume", "rm", "data", status=None).status == 0) == rebooted
+    assert states(host) == {"kept": "crashed" if written else "suspended"}
+    assert (host("volume", "rm", "data", status=None).status == 0) == written
 
 
 def test_destroying_a_session_that_was_suspended_unflushed_writes_its_volume_first(host):

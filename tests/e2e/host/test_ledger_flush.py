@@ -1,11 +1,10 @@
 """An answer leaves only once its debit is on the disk, and the tree does not wait for that."""
 
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 from harness import RpcError, scaled, wait_until
+from harness.faults import traced
 from harness.scripted_page import ScriptedPage
 from harness.standin import PAGE_PORT, StandIn
 
@@ -25,17 +24,10 @@ def stars(session):
     return session.ask(STARS, "How many stars?", selector=".review")["value"]
 
 
-@contextmanager
 def flushes(session, fault, log):
     """Until it ends, each fdatasync of the supervisor's has that fault."""
-    with subprocess.Popen(["strace", "-f", "-p", str(session.inspect()["pid"]), "-o", log, "-e",
-                           "trace=fdatasync", "-e", f"inject=fdatasync:{fault}"],
-                          stderr=subprocess.PIPE) as strace:
-        assert b"attached" in strace.stderr.readline()
-        try:
-            yield
-        finally:
-            strace.kill()
+    return traced(session.inspect()["pid"], log, "-f", "-e", "trace=fdatasync", "-e",
+                  f"inject=fdatasync:{fault}")
 
 
 def test_a_slow_disk_holds_back_answers_and_nothing_else(session, tmp_path):

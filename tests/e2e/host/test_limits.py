@@ -58,7 +58,7 @@ SPECS = [
     ("VMM_MAX_CPUS", lambda n: {"cpus": n}, "cpus"),
     ("VMM_MAX_MEMORY", lambda n: {"memory": n}, "memory"),
     ("VMM_MIN_MEMORY", lambda n: {"memory": 2 * limit("VMM_MIN_MEMORY") - n}, "memory"),
-    ("VMM_MAX_VOLUMES",
+    ("SPEC_MAX_VOLUMES",
      lambda n: {"volumes": [{"name": name, "path": f"/{name}"} for name in names(n)]}, "volumes"),
     ("MAX_VOLUME_SIZE", lambda n: {"volumes": [{"name": "v", "path": "/v", "size": n}]}, "size"),
     ("MIN_VOLUME_SIZE", lambda n: {"volumes": [

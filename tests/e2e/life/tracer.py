@@ -8,7 +8,7 @@ from collections import namedtuple
 from contextlib import suppress
 from pathlib import Path
 
-from harness import BUILD
+from harness import BUILD, disk_files
 from harness.standin import StandIn
 
 PROGRAM = BUILD / "tests/e2e/life/carrel"
@@ -34,6 +34,7 @@ class TracedHost(StandIn):
         super().__init__()
         self.moves, self._trigger = [], None
         shutil.copy(PROGRAM, self.program)
+        shutil.copy(disk_files.__file__, self.programs)
         self.wrap_vmm(Path(__file__).with_name("versioned_vmm.py"))
         self.env["LIFE_TRACE"] = str(self.programs / "ports/trace")
         listener = self._bind("trace")

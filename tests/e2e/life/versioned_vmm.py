@@ -1,7 +1,8 @@
 #!/usr/bin/python3 -SB
-"""The stand-in VMM, with a guest whose whole state is a number, and a cache of its volume.
+"""The stand-in VMM, with a guest whose whole state is a number, and a cache of its disks.
 
-Its commands are `set N`, `sync`, `get`, and `wait`, which never ends. Files beside it change it:
+Its commands are `set N`, `sync`, `write`, which does not flush, `get`, and `wait`, which never ends.
+Files beside it change it:
 with `hold` it takes no request, with `refuse` it refuses one request, with `no-sync` the guest
 lacks that command, and with `one-clone` the last copy of a fork waits."""
 
@@ -12,11 +13,12 @@ from contextlib import suppress
 
 import standin_vmm
 from channel import frame, receive
-from standin_vmm import (BOOT, CONNECT, FAILED, GUEST_AWAKE, GUEST_DONE, GUEST_EXEC, GUEST_EXITED,
+from disk_files import read_number, write_number
+from standin_vmm import (CONNECT, FAILED, GUEST_AWAKE, GUEST_DONE, GUEST_EXEC, GUEST_EXITED,
                          GUEST_MOUNT, GUEST_NOT_RUN, GUEST_PROTOCOL_VERSION, GUEST_SHUT_DOWN,
                          GUEST_WAKE, RESTORE, Machine, adopt)
 
-GUEST_STDOUT, VMM_FD_COMMON = 102, 4
+GUEST_STDOUT = 102
 HERE = os.path.dirname(os.path.abspath(__file__))
 NOTE_KEY = b'{"guest":['
 
@@ -24,16 +26,16 @@ NOTE_KEY = b'{"guest":['
 class Guest:
     version = written = 0  # `written` is what it takes its volume to hold.
     job = 0
-    volume = None
 
     def on_disk(self):
-        """In the first bytes, which ext4 leaves alone."""
-        return 0 if self.volume is None else struct.unpack("<I", os.pread(self.volume, 4, 0))[0]
+        files = list(standin_vmm.disks.values())
+        return read_number(files[-1]) if files else 0
 
-    def sync(self):
+    def sync(self, flush=True):
         try:
-            if self.volume is not None and self.version not in (0, self.written):
-                os.pwrite(self.volume, struct.pack("<I", self.version), 0)
+            if standin_vmm.disks and self.version not in (0, self.written):
+                for files in standin_vmm.disks.values():
+                    write_number(files[-1], self.version, flush)
                 self.written = self.version
         except OSError as failure:
             return failure.errno
@@ -44,6 +46,8 @@ class Guest:
         if words[0] == b"set":
             self.version = int(words[1])
             return b"", 0
+        if words[0] == b"write":
+            return b"", self.sync(flush=False)
         if words[0] == b"get":
             return b"%d %d %d" % (self.version, self.written, self.on_disk()), 0
         return (b"", self.sync()) if b"sync" in words[:2] and not is_set("no-sync") else None
@@ -56,7 +60,7 @@ class Guest:
             jobs = struct.pack("<I", self.job) if self.job else b""
             return frame(GUEST_AWAKE, id, struct.pack("<I", GUEST_PROTOCOL_VERSION) + jobs)
         if type == GUEST_MOUNT:
-            self.written = self.on_disk()
+            self.version, self.written = 0, self.on_disk()
         if type in (GUEST_MOUNT, GUEST_SHUT_DOWN):
             return number(GUEST_DONE, self.sync())
         if type != GUEST_EXEC:
@@ -109,11 +113,8 @@ class VersionedMachine(Machine):
             os.unlink(f"{HERE}/refuse")
             self.channel.sendall(frame(FAILED, id, b"the test has refused it"))
             return
-        first_volume = VMM_FD_COMMON + (2 if type == BOOT else sum(data[12:14]))
         if type == RESTORE:
-            self.load(fds[first_volume - 1])
-        if type in (BOOT, RESTORE) and fds[first_volume:]:
-            guest.volume = fds[first_volume]
+            self.load(fds[-1])
         super().handle(type, id, data, fds)
 
 

@@ -4,11 +4,11 @@ left with a model: a few version numbers."""
 import os
 import resource
 import signal
-import struct
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from harness import RpcClient, RpcError, scaled, wait_until
+from harness.disk_files import number_on
 
 from .tracer import table
 
@@ -32,9 +32,7 @@ ROUTES = dict.fromkeys(WHILE_RESUMING, []) | {
 
 
 def is_reachable(step, volumes):
-    if volumes:
-        return not {"fork", "snapshot"} & set(ROUTES[step])
-    return step != "shutting_down"
+    return volumes or step != "shutting_down"
 
 
 def family(pid):
@@ -89,8 +87,7 @@ class Walker:
             self.synced = self.count
 
     def on_disk(self):
-        with open(self.host.home / "tenants/default/volumes/data", "rb") as volume:
-            return struct.unpack("<I", volume.read(4))[0]
+        return number_on(self.host.home / "tenants/default", "data")
 
     def put_away(self):
         with self.connect() as control:

@@ -16,7 +16,8 @@ def test_a_quick_run_measures_carrel_qemu_and_the_floor():
     assert set(result["ratios"]) == {
         "boot_vs_qemu", "restore_vs_qemu", "restore_vs_floor", "restore_4g_vs_256m",
         "restore_echo_vs_qemu", "restore_credential_vs_plain", "fork_16_vs_restore",
-        "fork_vs_restore", "blk_vs_qemu", "net_vs_qemu", "session_200_vs_1"}
+        "fork_vs_restore", "blk_vs_qemu", "net_vs_qemu", "session_200_vs_1",
+        "fork_2g_disk_vs_empty", "read_depth_100_vs_1"}
     assert all(ratio > 0 for ratio in result["ratios"].values())
     assert result["figures"]["ms"]["restore_cold_cache.qemu"]["runs"] == 1
 

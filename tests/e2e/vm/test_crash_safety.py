@@ -1,65 +1,16 @@
-"""kill -9, and a full disk, at each step of `snapshot create` and `suspend`.
+"""kill -9, and a full disk, at each step of `snapshot create` and `suspend`."""
 
-The steps are not listed here. strace records the system calls with which a clean run changes the
-disk, and then injects a fault into each in turn, so a step that is added later is tested too.
-"""
-
-import re
 import subprocess
-from collections import Counter
-from contextlib import contextmanager
-from dataclasses import dataclass
 
 import pytest
-from harness import scaled, wait_until
+from harness import wait_until
+from harness.faults import CALLS, FULL, KILL, SIGNS, steps_in, traced
 from survival import Life, children_of, files_in, resume, snapshots, states, wait_for_end
-
-CALLS = "openat,mkdirat,write,pwrite64,ftruncate,fsync,fdatasync,linkat,renameat,unlinkat"
-KILL = "signal=KILL"
-# strace cancels a call by putting an invalid one in its place, for which the VMM's filter kills.
-FULL = "error=ENOSPC:syscall=getpid"
-
-
-@dataclass(frozen=True)
-class Step:
-    process: str
-    call: str
-    nth: int
-    folder: str | None  # only the calls on this path are counted
-
-
-@contextmanager
-def traced(pid, log, *options):
-    with subprocess.Popen(["strace", "-p", str(pid), "-y", "-s0", "-o", log, *options],
-                          stderr=subprocess.PIPE) as strace:
-        assert b"attached" in strace.stderr.readline()
-        try:
-            yield
-        finally:
-            strace.terminate()
-            strace.wait(scaled(10))
 
 
 def processes_of(session):
     facts = session.inspect()
     return {"supervisor": facts["pid"], "vmm": facts["vmm_pid"]}
-
-
-def steps_in(process, log, home):
-    """Of a long run of like calls, which is the pages being written, only a few are kept.
-
-    The memory watchdog opens files in /proc at any time, so opens are counted for each folder."""
-    counts, steps = Counter(), {}
-    for call, arguments in re.findall(r"^(\w+)\((.*)", log.read_text(), re.MULTILINE):
-        folder = None
-        if call == "openat":
-            base, path = re.match(r'\w+(?:<(.*?)>)?, "(.*?)"', arguments).groups()
-            folder = path if path.startswith("/") else base
-        counts[call, folder] += 1
-        if str(home) in arguments and (call != "openat" or "O_TMPFILE" in arguments):
-            steps.setdefault(call, []).append(Step(process, call, counts[call, folder], folder))
-    return [step for like in steps.values()
-            for step in (like if len(like) < 10 else [like[0], like[len(like) // 2]])]
 
 
 def record_steps(session, operate):
@@ -78,13 +29,11 @@ def operate_with_fault(session, operate, step, fault):
     log = session.carrel.folder / "fault.trace"
     pids = processes_of(session)
     helpers = children_of(pids["supervisor"])
-    with traced(pids[step.process], log, "-e", step.call,
-                *(["-P", step.folder] if step.folder else []),
-                "-e", f"inject={step.call}:{fault}:when={step.nth}"):
+    with traced(pids[step.process], log, *step.injecting(fault)):
         result = operate()
         if fault == KILL:
             wait_for_end({pids["supervisor"], *helpers})
-    assert ("killed by SIGKILL" if fault == KILL else "(INJECTED)") in log.read_text(), step
+    assert SIGNS[fault] in log.read_text(), step
     return result
 
 

@@ -157,11 +157,11 @@ def test_a_guest_runs_on_after_a_failed_snapshot(vmm, template):
     ticks(guest)
 
 
-def test_a_guest_with_a_volume_does_not_fork(vmm, initramfs):
+def test_a_guest_does_not_fork_unless_its_disk_is_frozen(vmm, initramfs):
     with tempfile.TemporaryFile() as volume:
         volume.truncate(1 << 20)
         guest = vmm().boot(initramfs, volumes=[volume])
-    with pytest.raises(Refused, match="volumes cannot fork"):
+    with pytest.raises(Refused, match="malformed request"):
         guest.fork()
 
 

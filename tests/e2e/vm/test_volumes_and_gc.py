@@ -23,8 +23,6 @@ def test_volume_outlasts_sessions_and_has_one_holder_at_a_time(carrel):
     session = carrel.start(spec=SPEC)
     digest = session.sh("head -c 300000 /dev/urandom >/data/file; md5sum /data/file")
     assert "held by a running session" in second_holder_is_told(carrel)
-    assert "volume" in session.command("fork", status=1).error
-    assert "volume" in session.command("snapshot create", "shared", status=1).error
 
     session.command("suspend")
     assert session.id in second_holder_is_told(carrel)

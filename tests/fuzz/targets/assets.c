@@ -87,7 +87,7 @@ static void read_modules(struct input input)
     for (char *slash; (slash = memchr(text, '/', input.length));)
         *slash = '_';
     CHECK(fd_write_all(index, text, input.length) == 0);
-    AUTO_CLOSE int whole = modules_add_to_initramfs(plain, scratch_folder(), true, &err);
+    AUTO_CLOSE int whole = modules_add_to_initramfs(plain, scratch_folder(), &err);
     if (whole < 0) {
         check_error(&err);
         return;

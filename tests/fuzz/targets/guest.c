@@ -9,6 +9,7 @@
 #include "guest/init/messages.h"
 #include "host/supervisor/children/console.h"
 #include "host/supervisor/jobs/job.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/life/session_guest.h"
 #include "host/supervisor/module.h"
@@ -95,7 +96,8 @@ static void reconnect(struct bench *bench, bool booting)
     fd_close(&bench->guest);
     session_close_guest(&bench->session);
     bench->session.state = SESSION_STARTING;
-    session_expect_guest(&bench->session, booting);
+    bench->session.disks->mounted = !booting;
+    session_expect_guest(&bench->session);
     bench->guest = session_accept(&bench->session, GUEST_PORT_INIT);
 }
 
@@ -149,12 +151,10 @@ static void step(struct bench *bench, struct input *input)
 void fuzz_one(struct input input)
 {
     struct error err;
-    AUTO_JSON json_t *document = json_pack("{s[{ss}]}", "volumes", "path", "/data");
+    struct disks disks = {.set = {.count = 1, .items[0].entry.path = "/data"}};
     AUTO_JSON json_t *environment = json_object();
-    struct bench bench = {.tree = {.loop = loop_new(&err),
-                                   .spec.volumes = spec_volumes_from(document),
-                                   .environment = environment},
-                          .session.tree = &bench.tree,
+    struct bench bench = {.tree = {.loop = loop_new(&err), .environment = environment},
+                          .session = {.tree = &bench.tree, .disks = &disks},
                           .guest = -1};
     for (size_t i = 0; i < COUNT_OF(bench.commands); i++)
         bench.commands[i] = (struct command){.streams = {-1, -1, -1}};

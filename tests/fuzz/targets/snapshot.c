@@ -98,7 +98,7 @@ static void check_export(int exported, const void *memory, size_t size)
     struct snapshot copy;
     AUTO_CLOSE int fd = input_file((struct input){memory, 0});
     CHECK(lseek(exported, 0, SEEK_SET) == 0 &&
-          snapshot_import(exported, fd, size, NULL, &err) == 0);
+          snapshot_import(exported, fd, size, (struct disk_sink){0}, NULL, &err) == 0);
     CHECK(snapshot_open(&copy, fd, &err) == 0);
     void *same = restore(&copy, NULL, &err);
     CHECK(same && memcmp(memory, same, size) == 0);
@@ -122,7 +122,8 @@ void fuzz_one(struct input input)
     const struct snapshot *under = snapshot_needs_template(&snapshot) ? &template : NULL;
     sound &= snapshot_check_template(&snapshot, under, &err) == 0;
     AUTO_CLOSE int exported = input_file(take_bytes(&input, 0));
-    bool exports = snapshot_export(&snapshot, under, "note", exported, &err) == 0;
+    bool exports =
+        snapshot_export(&snapshot, under, "note", (struct disk *[]){NULL}, exported, &err) == 0;
     void *memory = restore(&snapshot, under, &err);
     CHECK(!sound || (exports && memory));
     if (sound)

@@ -114,7 +114,7 @@ static void start(bool as_fork, bool as_own)
     struct origin origin = {.image = bench->tree.kvm, .template = -1, .diff = bench->tree.kvm};
     bench->asking = true;
     bench->vm = as_fork ? session_vm_clone(session, NULL, (struct vmm_clone){0}, on_done, &err)
-                        : session_vm_launch(session, &origin, 0, false, on_done, &err);
+                        : session_vm_launch(session, &origin, NULL, 0, false, on_done, &err);
     CHECK(bench->vm);
     session->vm = as_own ? bench->vm : NULL;
     vm_set_standby(bench->vm, !as_own);

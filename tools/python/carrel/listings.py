@@ -46,6 +46,7 @@ class Snapshot(NamedTuple):
     booted_by: str | None = None
     cpu_baseline: str | None = None
     session: str | None = None  # The one that it was made of.
+    disks: list[str] | None = None  # Where each is mounted.
     error: str | None = None
 
 

@@ -130,6 +130,7 @@ class Tenant:
     upload_snapshot = blocking(aio.Tenant.upload_snapshot)
     remove_snapshot = blocking(aio.Tenant.remove_snapshot)
     volumes = blocking(aio.Tenant.volumes)
+    export_volume = blocking(aio.Tenant.export_volume)
     remove_volume = blocking(aio.Tenant.remove_volume)
     images = blocking(aio.Tenant.images)
     build_image = blocking(aio.Tenant.build_image)

@@ -60,6 +60,9 @@ class Tenant:
         rows = json.loads(await self._run("volume ls", json=True))
         return [read_row(Volume, row) for row in rows]
 
+    async def export_volume(self, name: str, file: FilePath) -> None:
+        await self._run("volume export", name, os.path.abspath(file))
+
     async def remove_volume(self, name: str) -> None:
         await self._run("volume rm", name)
 

@@ -114,6 +114,11 @@ def run_logins(arguments: list[str]) -> Tally:
                       with_folder("logins", arguments), live=True)
 
 
+def run_large(arguments: list[str]) -> Tally:
+    lab = in_lab(VM_SECONDS, "CARREL_LAB_KEEP=0")
+    return run_pytest("large", lab, with_folder("large", arguments), live=True)
+
+
 def run_released(arguments: list[str], live: bool) -> Tally:
     lab = in_lab(RELEASED_SECONDS, *RELEASED_LAB)
     return run_pytest("vm-released", lab, ["-m", "released", *arguments], live)

@@ -12,6 +12,7 @@ Not part of everything:
        tools/test hosts [systems|6.1|5.10]... [PYTEST_ARG...]   containers, other systems, NFS,
                                               and the snapshot tests on older kernels; needs root
        tools/test arm64 [PYTEST_ARG...]       the machine, snapshots, forks and the network on arm64
+       tools/test large [PYTEST_ARG...]       a guest with 2 GiB on its disk, forked 50 deep
        tools/test apps [PYTEST_ARG...]        Gitea, MediaWiki and widgets from npm; needs no KVM
        tools/test logins [PYTEST_ARG...]      real guests log in to Gitea, and get a new image
        tools/test fuzz [--minutes N] [--jobs N] [--keep] [TARGET...]   libFuzzer
@@ -49,6 +50,7 @@ def run_stage(name: str, arguments: list[str]) -> Tally:
         "host": lambda: end_to_end.run_host(arguments),
         "apps": lambda: end_to_end.run_apps(arguments),
         "logins": lambda: end_to_end.run_logins(arguments),
+        "large": lambda: end_to_end.run_large(arguments),
         "vm": lambda: end_to_end.run_vm(arguments),
         "arm64": lambda: arm64.run_stage(arguments),
         "arm64-smoke": arm64.run_smoke,
@@ -87,7 +89,7 @@ def main() -> int:
         case ["threads" | "arm64-smoke" | "intel" as stage]:
             tally = run_stage(stage, [])
         case ["unit" | "replay" | "fuzz" | "coverage" | "lint" | "host" | "vm" | "apps"
-              | "logins" | "arm64" | "hosts" as stage, *arguments]:
+              | "logins" | "arm64" | "hosts" | "large" as stage, *arguments]:
             tally = run_stage(stage, arguments)
         case ["-h" | "--help"]:
             print(__doc__, end="")
