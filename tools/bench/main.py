@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from support import gitea_image
 from support.common import BUILD, CHECKOUT, Failure, run_script, say
 from support.lab.emulator import CLOCKS, lab_clock
 
@@ -21,6 +22,7 @@ PAGE = CHECKOUT / "docs/performance.md"
 GENERATED = re.compile(r"(?s)(<!-- tools/bench/run --publish writes from here -->\n).*"
                        r"(<!-- to here -->)")
 SLOW_IN_ANY_SIZE = ["run", "stall", "browser_memory", "browser", "click", "steps"]
+ON_REQUEST = ["reset"]  # It takes as long as most of the rest.
 # The instruction clock does not count what a device does, and changes no count or size.
 ON_THE_WALL_CLOCK = ["cold_cache", "blk", "net", "counts", "memory", "browser_memory", "crowd"]
 MEASUREMENT_OF = ({target.name: target.measurement for target in RATIOS + MEMORY + OTHERS}
@@ -65,7 +67,7 @@ def chosen(options: argparse.Namespace) -> list[str]:
     barred = ON_THE_WALL_CLOCK if options.clock == "instructions" else []
     if not options.only:
         slow = SLOW_IN_ANY_SIZE if options.quick else []
-        return [name for name in MEASUREMENTS if name not in slow + barred]
+        return [name for name in MEASUREMENTS if name not in slow + barred + ON_REQUEST]
     for name in options.only:
         if MEASUREMENT_OF[name] in barred:
             raise Failure(f"{name} needs --clock wall")
@@ -80,6 +82,8 @@ def prepare(names: list[str]) -> None:
         microsandbox.fetch()
     if "browser_memory" in names:
         gitea.fetch()
+    if "reset" in names:
+        gitea_image.install()
 
 
 def measure(options: argparse.Namespace, report: Report) -> None:

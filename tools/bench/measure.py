@@ -13,7 +13,7 @@ from pathlib import Path
 
 from support.common import Failure, run_script, say
 
-from . import browser, density, disks, host, starts, transfers
+from . import browser, density, disks, host, reset, starts, transfers
 from .meters import Unavailable
 from .rig import Rig
 
@@ -33,6 +33,7 @@ MEASUREMENTS: dict[str, Callable[[Rig], None]] = {
     "browser": browser.first_view,
     "click": browser.first_click,
     "steps": browser.steps,
+    "reset": reset.reset,
 }
 
 

@@ -80,6 +80,8 @@ OTHERS = [
            "faults"),
     Target("steps_a_second", "steps", "steps_16", None, None,
            "clicks, each with a view and a question, over 16 forks", "per_second"),
+    Target("reset_vs_reseed", "reset", "reset_restore", "reset_reseed", None,
+           "resetting Gitea by a restore, as a share of reseeding it"),
 ]
 
 

@@ -12,6 +12,7 @@ from .progress import progress
 
 PATH = BUILD / "gitea.erofs"
 PROGRAM = BUILD / "conda/bin/gitea"
+NEEDS = "it needs Gitea, which tools/setup --tests installs"
 PACKAGES = ["git", "sqlite3"]
 
 
@@ -26,7 +27,7 @@ def make(output: Path) -> None:
 
 def install() -> None:
     if not PROGRAM.exists():
-        raise Failure("it needs Gitea, which tools/setup --tests installs")
+        raise Failure(NEEDS)
     key = cache.digest(str(PROGRAM.resolve()), browser_root.shared_image().resolve().name,
                        *PACKAGES, *cache.significant_lines(Path(browser_root.__file__)))
     cache.link(PATH, cache.entry(f"gitea-{key}.erofs", make))

@@ -1,11 +1,14 @@
 """carrel image import, from Docker's own registry on loopback, which asks for a login."""
 
 import json
+import re
+import shutil
 import subprocess
+import sys
 
 import pytest
 from erofs_reader import Image
-from harness import BUILD, free_port, wait_until
+from harness import BUILD, CHECKOUT, free_port, wait_until
 from harness.archives import AMD64, Layout, entry, tar
 from harness.web import is_listening
 
@@ -78,6 +81,24 @@ def test_each_form_of_reference_gives_the_same_image_as_its_layout(carrel, user,
         assert (rows["app"]["id"], rows["app"]["command"]) == (rows["saved"]["id"], ["/which"])
         assert Image(carrel, "app").text("which") == "real"
         carrel("image", "rm", "app")
+
+
+def test_the_first_commands_of_the_page_for_researchers(carrel, user, registry, pushed):
+    """Docker Hub's name leads to our registry, and pip finds Gymnasium installed."""
+    (script,) = re.findall(r"(?s)```sh\n(.*?)```", (CHECKOUT / "docs/research.md").read_text())
+    subprocess.run(["skopeo", "copy", "-q", f"docker://{registry}/team/app:2",
+                    f"docker://{registry}/gitea/gitea:1.25"], env=carrel.env, check=True)
+    with open(user / ".config/containers/registries.conf", "a") as settings:
+        settings.write(f'[[registry]]\nprefix = "docker.io"\nlocation = "{registry}"\n'
+                       'insecure = true\n')
+    shutil.copytree(CHECKOUT / "tools/python", user / "tools/python")
+    subprocess.run([sys.executable, "-m", "venv", "--system-site-packages", user / "v"], check=True)
+    variables = {"PATH": f"{user}/v/bin:{BUILD}:{carrel.env['PATH']}", "PIP_NO_INDEX": "1",
+                 "PIP_NO_BUILD_ISOLATION": "0", "PYTHONPATH": str(BUILD / "pypi")}
+    subprocess.run(["sh", "-ec", f"{script}python3 -c 'import carrel.gym'"], cwd=user, check=True,
+                   env=carrel.env | variables)
+    image = Image(carrel, "gitea")
+    assert image.text("which") == "real" and "usr" in image.names(".carrel-browser")
 
 
 def test_a_refusal_is_one_line_and_leaves_nothing(carrel, user, registry):

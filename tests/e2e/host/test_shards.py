@@ -7,7 +7,7 @@ from support.checks.test import PIECES, run_stage
 from support.common import CHECKOUT
 
 STAGES = [stage for piece in PIECES for stage in piece]
-OWN_STAGES = ["apps", "hosts", "intel", "logins"]
+OWN_STAGES = ["apps", "hosts", "intel", "large", "logins", "research"]
 
 
 def test_every_test_file_is_in_exactly_one_shard():

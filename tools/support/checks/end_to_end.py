@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from images import recipes
 
-from .. import cache
+from .. import cache, gitea_image
 from ..common import BUILD, CHECKOUT, Failure, Word, last_lines, say
 from .tally import Tally
 
@@ -112,6 +112,12 @@ def run_logins(arguments: list[str]) -> Tally:
     REBUILT_BROWSER.symlink_to(image)
     return run_pytest("logins", in_lab(VM_SECONDS, "CARREL_LAB_KEEP=0"),
                       with_folder("logins", arguments), live=True)
+
+
+def run_research(arguments: list[str]) -> Tally:
+    gitea_image.install()
+    lab = in_lab(VM_SECONDS, "CARREL_LAB_KEEP=0")
+    return run_pytest("research", lab, with_folder("research", arguments), live=True)
 
 
 def run_large(arguments: list[str]) -> Tally:

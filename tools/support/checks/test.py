@@ -15,6 +15,7 @@ Not part of everything:
        tools/test large [PYTEST_ARG...]       a guest with 2 GiB on its disk, forked 50 deep
        tools/test apps [PYTEST_ARG...]        Gitea, MediaWiki and widgets from npm; needs no KVM
        tools/test logins [PYTEST_ARG...]      real guests log in to Gitea, and get a new image
+       tools/test research [PYTEST_ARG...]    Gitea forks with the browser, as in docs/research.md
        tools/test fuzz [--minutes N] [--jobs N] [--keep] [TARGET...]   libFuzzer
        tools/test coverage                    the lines of each folder that the unit tests run
        tools/test coverage fuzz [TARGET...]   the lines of its parser that each fuzz target runs
@@ -50,6 +51,7 @@ def run_stage(name: str, arguments: list[str]) -> Tally:
         "host": lambda: end_to_end.run_host(arguments),
         "apps": lambda: end_to_end.run_apps(arguments),
         "logins": lambda: end_to_end.run_logins(arguments),
+        "research": lambda: end_to_end.run_research(arguments),
         "large": lambda: end_to_end.run_large(arguments),
         "vm": lambda: end_to_end.run_vm(arguments),
         "arm64": lambda: arm64.run_stage(arguments),
@@ -89,7 +91,7 @@ def main() -> int:
         case ["threads" | "arm64-smoke" | "intel" as stage]:
             tally = run_stage(stage, [])
         case ["unit" | "replay" | "fuzz" | "coverage" | "lint" | "host" | "vm" | "apps"
-              | "logins" | "arm64" | "hosts" | "large" as stage, *arguments]:
+              | "logins" | "arm64" | "hosts" | "large" | "research" as stage, *arguments]:
             tally = run_stage(stage, arguments)
         case ["-h" | "--help"]:
             print(__doc__, end="")
