@@ -52,7 +52,7 @@ def steps_in(process, log, home, longest_run=10):
     for call, arguments in re.findall(r"^(\w+)\((.*)", log.read_text(), re.MULTILINE):
         folder = None
         if call == "openat":
-            base, path = re.match(r'\w+(?:<(.*?)>)?, "(.*?)"', arguments).groups()
+            base, path = re.match(r'-?\w+(?:<(.*?)>)?, "(.*?)"', arguments).groups()
             folder = path if path.startswith("/") else base
         counts[call, folder] += 1
         creates = "O_TMPFILE" in arguments or "O_EXCL" in arguments

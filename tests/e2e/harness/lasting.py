@@ -28,11 +28,16 @@ def keep_and_bring_back(carrel, template, tenant="default"):
     spec = carrel.write_spec({"memory": "128M",
                               "volumes": [{"name": "data", "path": "/data", "size": "1G"}]})
     command("run", "--spec", spec, "--", "sh", "-c", "echo kept >/data/file")
-    assert command("run", "--spec", spec, "--", "cat", "/data/file").text == "kept"
+    holder = carrel.start("--tenant", tenant, "--spec", spec)
+    (winner,) = holder.fork()
+    winner.sh("echo promoted >>/data/file")
+    winner.command("promote")
+    command("stop", winner, holder)
+    assert command("run", "--spec", spec, "--", "cat", "/data/file").text == "kept\npromoted"
     folder = carrel.home / "tenants" / tenant
     assert all(path.stat().st_blocks * 512 < 200 << 20 for path in folder.glob("volumes/*"))
 
     for name in ("diff", "flat"):
         command("snapshot", "rm", name)
     assert [row["name"] for row in command("snapshot", "ls", "--json").json()] == [template.name]
-    assert list(folder.rglob(".draft-*")) == []
+    assert list(folder.rglob(".draft-*")) == list(folder.glob("layers/*")) == []

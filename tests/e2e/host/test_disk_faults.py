@@ -23,7 +23,7 @@ class Scene:
 
     def __init__(self, host, operation):
         self.host, self.operation = host, operation
-        self.first = host.boot(spec=SPEC)
+        self.first = host.boot("--name", "first", spec=SPEC)
         write(self.first, OLD)
         self.fork = None
         if operation in ("promote", "rollback"):
@@ -86,10 +86,10 @@ def test_a_fault_at_any_step_leaves_the_old_disks_or_the_new(operation, fault):
     with TracedHost() as host:
         log = host.folder / "trace"
         scene = Scene(host, operation)
+        (tenant(host) / "snapshots").mkdir(exist_ok=True)  # Or only the first run has that step.
         with traced(scene.pid, log, "-e", CALLS):
             assert scene.operate()
-        steps = steps_in("supervisor", log, tenant(host) / "layers", 100)
-        steps += steps_in("supervisor", log, tenant(host) / "volumes", 100)
+        steps = steps_in("supervisor", log, tenant(host), 100)
         assert {"fdatasync", "symlinkat", "renameat"} <= {step.call for step in steps}
         scene.check_survivors(True)
         scene.clear()

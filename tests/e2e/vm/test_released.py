@@ -86,11 +86,19 @@ def test_an_export_is_imported_and_runs(old):
     session.stop()
 
 
+def test_an_old_template_says_that_it_cannot_be_given_a_volume(old):
+    spec = old.write_spec({"from": "template", "volumes": [{"name": "new", "path": "/new"}]})
+    assert "0.1.0 booted cannot be given a volume" in old("run", "--spec", spec, status=125).error
+
+
 def test_a_session_with_a_volume_resumes_and_keeps_its_writes(old, site):
     session = old.start("--resume", "with-volume", spec={"egress": [site.egress()]})
     check_processes(session, "template")
     check_devices(session, site)
     session.sh("echo later >/data/three")
+    (fork,) = session.fork()
+    assert fork.sh("echo fork >/data/one; sync; cat /data/two") == "cached"
+    fork.stop()
     session.command("suspend")
     session.command("resume")
     session.command("audit", "--verify")
