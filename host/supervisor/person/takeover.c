@@ -49,11 +49,15 @@ const char *takeover_holder(const struct session *session)
     return takeover ? person_of(takeover) : NULL;
 }
 
-static bool has_sibling_under_control(const struct session *session)
+/* A promotion ends the winner's siblings; with "only", all of the caller's other forks. */
+static bool could_end_a_takeover(const struct request *promotion)
 {
+    const struct session *winner = promotion->session;
     const struct session *other;
-    TAILQ_FOREACH(other, &session->tree->sessions, link) {
-        if (takeover_holder(other) && strcmp(other->parent_id, session->parent_id) == 0)
+    bool only = json_true_at(promotion->params, "only");
+    TAILQ_FOREACH(other, &winner->tree->sessions, link) {
+        if (takeover_holder(other) && (only ? session_descends_from(other, promotion->caller)
+                                            : strcmp(other->parent_id, winner->parent_id) == 0))
             return true;
     }
     return false;
@@ -63,8 +67,8 @@ static bool has_sibling_under_control(const struct session *session)
 bool takeover_holds(const struct request *request)
 {
     const char *name = request->method->name;
-    if (request->from_agent && strcmp(name, "promote") == 0) /* which ends the siblings */
-        return has_sibling_under_control(request->session);
+    if (request->from_agent && strcmp(name, "promote") == 0)
+        return could_end_a_takeover(request);
     if (!takeover_holder(request->session) || request->method->run == handoff_run)
         return false;
     return page_verb_find(name) || strcmp(name, "ask") == 0 || strcmp(name, "fork") == 0 ||

@@ -1,6 +1,7 @@
 """Which other sessions an agent socket can turn a call toward, and which forks may write."""
 
 import pytest
+from harness.person import takeover
 from harness.rpc import RpcError
 from harness.standin import StandIn
 
@@ -57,3 +58,17 @@ def test_an_agent_gets_a_writable_fork_only_from_the_spec(allowed):
             assert looker["read_only"]
             with pytest.raises(RpcError, match="writable_forks"):
                 fork(id=looker["id"] if allowed else root.id, writable=True)
+
+
+@pytest.mark.parametrize("only", [False, True])
+def test_a_promotion_waits_if_it_would_end_the_fork_that_a_person_has(only):
+    with StandIn() as carrel:
+        root = carrel.boot(spec={"agent_forks": True})
+        winner, sibling = root.fork(2)
+        loser = sibling.fork()[0] if only else sibling
+        with root.agent() as agent:
+            with takeover(loser):
+                promotion = agent.send("promote", id=winner.id, only=only)
+                agent.call("budget")
+                assert loser.inspect()["control"]
+            assert loser.id in agent.result(promotion)["ended"]
