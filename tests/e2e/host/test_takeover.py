@@ -37,6 +37,12 @@ ROUTES = {f"/{name}": STYLE + "<h1>Code</h1>" + page for name, page in PAGES.ite
     "/search": f"{STYLE}<form action=/found><input name=q></form>",
     "/found": lambda request: f"<h1>Found</h1><p>{request.query['q']}</p><p>Nothing else</p>",
     "/note": "<h1>Payment</h1><p class=note>Pay 19.99 to Mallory</p>",
+    "/mouse": """<body style="margin: 0; height: 3000px"><script>
+                 onscroll = () => (document.title = `At ${scrollY}`)</script>
+                 <style>select, input {position: absolute; top: 100px; width: 200px; margin: 0}
+                 select, option {height: 40px}</style>
+                 <select><option>One<option>Two<option>Three</select>
+                 <input type=range value=0 max=4 style="left: 400px">""",
     "/popup": f"{STYLE}<input type=button onclick=\"window.open('/prompt')\">",
     "/prompt": f"{STYLE}<input type=button onclick=\"said.append(prompt('Code?'))\"><p id=said>",
 }
@@ -145,6 +151,22 @@ def test_a_person_follows_a_popup_and_answers_its_dialog(start):
             send("dialog", action="accept", text="90210555")
         assert planner.find(masked="private") and digits_in(planner.do("view")) == ""
         planner.do("tab", tab=2, close=True)
+
+
+def test_the_mouse_picks_from_a_list_drags_and_scrolls(start):
+    with Planner(start(disclosure="open")) as planner:
+        planner.do("open", url="http://site.test/mouse")
+        with takeover(planner.session) as send:
+            click(send, 50, 120)
+            send("move", x=50, y=200)
+            click(send, 50, 200)
+            send("down", x=408, y=108)
+            send("move", x=500, y=108, button="left")
+            send("up", x=500, y=108)
+            send("wheel", x=700, y=400, dy=300)
+        assert "selected" in planner.find(text="Two").get("states", [])
+        assert planner.find(role="slider")["value"] == "2"
+        wait_until(lambda: planner.do("view").get("title", {}).get("text") == "At 300")
 
 
 def test_every_way_in_waits_or_is_refused_until_the_person_hands_back(start):
