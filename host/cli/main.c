@@ -10,6 +10,8 @@
 #include "host/cli/help.h"
 #include "host/supervisor/tree.h"
 
+#define STATUS_BAD_USAGE 2
+
 static const struct command *const tables[] = {
     run_commands,      exec_commands,     copy_commands,    list_commands,   life_commands,
     stop_commands,     snapshot_commands, page_commands,    rules_commands,  ask_commands,
@@ -68,7 +70,7 @@ static int refuse_command(char **words)
     }
     if (command_is_group(words[0])) {
         log_line("'%s' needs one of its own commands; see `carrel %s --help`", words[0], words[0]);
-        return 2;
+        return STATUS_BAD_USAGE;
     }
     const struct command *nearest = command_at(0);
     const struct command *command;
@@ -77,7 +79,7 @@ static int refuse_command(char **words)
             nearest = command;
     }
     log_line("unknown command '%s'; did you mean '%s'?", words[0], nearest->name);
-    return 2;
+    return STATUS_BAD_USAGE;
 }
 
 static int invoke(struct invocation *call, char **words, const char *tenant, struct error *err)
@@ -117,7 +119,7 @@ int main(int argc, char **argv)
     char **words = argv + (tenant ? 3 : 1);
     if (argc < 2 || (*words[0] == '-' && asks_for_help(words[0]))) {
         print_overview(NULL);
-        return argc < 2 ? 2 : 0;
+        return argc < 2 ? STATUS_BAD_USAGE : 0;
     }
     if (strcmp(words[0], "--version") == 0)
         return puts("carrel " CARREL_VERSION) < 0;
@@ -131,5 +133,7 @@ int main(int argc, char **argv)
     if (result >= 0)
         return result;
     log_line("%s", err.text);
-    return call.command->runs_command ? STATUS_FAILED : result == CLI_BAD_USAGE ? 2 : 1;
+    return call.command->runs_command ? STATUS_FAILED
+           : result == CLI_BAD_USAGE  ? STATUS_BAD_USAGE
+                                      : 1;
 }

@@ -14,6 +14,7 @@
 #include "host/supervisor/children/proc_file.h"
 
 #define PATIENCE_SECONDS 5
+#define NUMBERS_PER_TREE 65536 /* that a listing puts in order */
 
 static json_t *describe_suspended(const struct store *store, const char *id, struct error *err)
 {
@@ -59,8 +60,8 @@ json_t *session_describe(const struct store *store, const char *id, struct error
     AUTO_CLIENT struct client client = CLIENT_NONE;
     if (client_open(&client, store, id, err))
         return errno == ENOENT ? describe_suspended(store, id, err) : NULL;
-    struct timeval patience = {.tv_sec = (time_t)clock_scaled(PATIENCE_SECONDS)};
-    setsockopt(client.fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    struct timeval timeout = {.tv_sec = (time_t)clock_scaled(PATIENCE_SECONDS)};
+    setsockopt(client.fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
     errno = 0;
     AUTO_JSON json_t *session =
         client_send(&client, "inspect", NULL, NULL, err) ? NULL : client_receive(&client, err);
@@ -76,37 +77,37 @@ json_t *session_describe(const struct store *store, const char *id, struct error
     return describe_suspended(store, id, err);
 }
 
-struct counted {
+struct dated_session {
     int64_t age;
     json_t *session;
 };
 
-struct census {
+struct listing {
     const struct store *store;
-    struct buffer found; /* of struct counted */
+    struct buffer found; /* of struct dated_session */
 };
 
 static int64_t age_key(const json_t *session)
 {
-    return json_integer_at(session, "created", 0) * 65536 +
-           json_integer_at(session, "number", 0) % 65536;
+    return json_integer_at(session, "created", 0) * NUMBERS_PER_TREE +
+           json_integer_at(session, "number", 0) % NUMBERS_PER_TREE;
 }
 
 static int collect(void *context, const char *id)
 {
-    struct census *census = context;
+    struct listing *listing = context;
     struct error ignored;
-    json_t *session = session_describe(census->store, id, &ignored);
+    json_t *session = session_describe(listing->store, id, &ignored);
     if (session)
-        buffer_append(&census->found, &(struct counted){age_key(session), session},
-                      sizeof(struct counted));
+        buffer_append(&listing->found, &(struct dated_session){age_key(session), session},
+                      sizeof(struct dated_session));
     return 0;
 }
 
 static int compare_ages(const void *one, const void *other)
 {
-    const struct counted *first = one;
-    const struct counted *second = other;
+    const struct dated_session *first = one;
+    const struct dated_session *second = other;
     if (first->age != second->age)
         return first->age < second->age ? -1 : 1;
     return strverscmp(json_text_at(first->session, "id", ""),
@@ -115,16 +116,16 @@ static int compare_ages(const void *one, const void *other)
 
 json_t *sessions_describe(const struct store *store)
 {
-    struct census census = {.store = store};
-    store_each(store, STORE_SESSIONS, collect, &census);
-    struct counted *all = (struct counted *)census.found.data;
-    size_t count = census.found.length / sizeof(*all);
+    struct listing listing = {.store = store};
+    store_each(store, STORE_SESSIONS, collect, &listing);
+    struct dated_session *all = (struct dated_session *)listing.found.data;
+    size_t count = listing.found.length / sizeof(*all);
     if (count > 0)
         qsort(all, count, sizeof(*all), compare_ages);
     json_t *sessions = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(sessions, all[i].session);
-    buffer_free(&census.found);
+    buffer_free(&listing.found);
     return sessions;
 }
 

@@ -18,7 +18,7 @@
 #include "host/state/tenant.h"
 #include "host/state/verified.h"
 
-struct shelf {
+struct image_folder {
     const char *directory;
     bool shared;
     json_t *images; /* by name */
@@ -31,10 +31,10 @@ static size_t length_of_name(const char *file)
 
 static int describe(void *context, const char *file)
 {
-    const struct shelf *shelf = context;
+    const struct image_folder *image_folder = context;
     size_t length = length_of_name(file);
     AUTO_FREE char *name = alloc_format("%.*s", (int)length, file);
-    AUTO_FREE char *path = alloc_format("%s/%s", shelf->directory, file);
+    AUTO_FREE char *path = alloc_format("%s/%s", image_folder->directory, file);
     struct stat status;
     struct error why;
     if (strcmp(file + length, IMAGE_SUFFIX) != 0 || name_check("image", name, &why) ||
@@ -43,12 +43,12 @@ static int describe(void *context, const char *file)
     char id[IMAGE_ID_SIZE];
     AUTO_CLOSE int fd = image_peek(path, id, &why);
     AUTO_JSON json_t *settings = fd < 0 ? NULL : image_settings(fd, &why);
-    json_t *row = json_pack("{ss sb sI sI ss}", "name", name, "shared", shelf->shared, "size",
-                            (json_int_t)status.st_size, "disk_bytes",
+    json_t *row = json_pack("{ss sb sI sI ss}", "name", name, "shared", image_folder->shared,
+                            "size", (json_int_t)status.st_size, "disk_bytes",
                             (json_int_t)status.st_blocks * S_BLKSIZE, settings ? "id" : "error",
                             settings ? id : why.text);
     json_object_update(row, settings);
-    return json_object_set_new(shelf->images, name, row);
+    return json_object_set_new(image_folder->images, name, row);
 }
 
 json_t *images_list(const struct store *store)
@@ -56,8 +56,8 @@ json_t *images_list(const struct store *store)
     AUTO_JSON json_t *images = json_object();
     AUTO_FREE char *shared = store_asset_path(STORE_IMAGES);
     AUTO_FREE char *own = store_path(store, STORE_IMAGES, NULL);
-    directory_each(AT_FDCWD, shared, describe, &(struct shelf){shared, true, images});
-    directory_each(AT_FDCWD, own, describe, &(struct shelf){own, false, images});
+    directory_each(AT_FDCWD, shared, describe, &(struct image_folder){shared, true, images});
+    directory_each(AT_FDCWD, own, describe, &(struct image_folder){own, false, images});
     json_t *list = json_array();
     const char *name;
     json_t *row;

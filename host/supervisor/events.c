@@ -10,11 +10,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 
 static const char *const told_events[] = {
-    "start", "resume",  "ready",       "fork",     "promote",  "pause",
-    "idle",  "wake",    "snapshot",    "rollback", "suspend",  "end",
-    "exit",  "handoff", "handoff.end", "show",     "takeover", "takeover.end"};
+    "start",       "resume",   "ready",    "fork",         "promote", "pause", "idle",
+    "wake",        "snapshot", "rollback", "suspend",      "end",     "exit",  "handoff",
+    "handoff.end", "show",     "takeover", "takeover.end", NULL};
 
 static void notify_systemd(const char *text)
 {
@@ -50,10 +51,7 @@ void events_emit(const struct tree *tree, const struct session *session, const c
                  json_t *details)
 {
     int fd = tree->plan->events;
-    size_t kind = 0;
-    while (fd >= 0 && kind < COUNT_OF(told_events) && strcmp(told_events[kind], event) != 0)
-        kind++;
-    if (fd < 0 || kind == COUNT_OF(told_events))
+    if (fd < 0 || !text_list_has(told_events, event))
         return;
     AUTO_JSON json_t *record =
         json_pack("{sI ss ss ss?}", "time_ms", (json_int_t)(clock_real_ns() / NS_PER_MS), "event",

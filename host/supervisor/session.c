@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "host/state/claim.h"
 #include "host/state/lineage.h"
 #include "host/supervisor/children/vm.h"
@@ -56,14 +57,15 @@ static int open_audit(struct session *session, struct error *err)
  * are still recorded, so that the operator can inspect the session and save it. */
 static bool is_rationed(const char *event, const json_t *details)
 {
-    static const char *const rationed[] = {
-        "ask",  "budget.charge", "credential.used", "egress.allowed", "egress.request",
-        "page", "vsock.allowed"};
-    for (size_t i = 0; i < COUNT_OF(rationed); i++) {
-        if (strcmp(event, rationed[i]) == 0)
-            return true;
-    }
-    return json_true_at(details, "by_agent");
+    static const char *const rationed[] = {"ask",
+                                           "budget.charge",
+                                           "credential.used",
+                                           "egress.allowed",
+                                           "egress.request",
+                                           "page",
+                                           "vsock.allowed",
+                                           NULL};
+    return text_list_has(rationed, event) || json_true_at(details, "by_agent");
 }
 
 /* A log counts as full when its tenant has no disk left. Returns the name of the limit. */

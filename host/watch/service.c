@@ -28,7 +28,7 @@ static const char *const protections[][2] = {
 
 /* Whoever owns a name can point it at this address, and so share the page's origin. Any port will
  * do, since a tunnel may have its own. */
-static bool is_nobodys_name(const char *host)
+static bool is_address_or_localhost(const char *host)
 {
     struct in6_addr address;
     bool is_v6 = *host == '[';
@@ -72,7 +72,7 @@ static enum web_verdict judge(const struct http_head *request, const char *path,
                               struct buffer *response)
 {
     const char *name = handshake_after_path(request, path);
-    if (http_count(request, "Host") != 1 || !is_nobodys_name(http_get(request, "Host")))
+    if (http_count(request, "Host") != 1 || !is_address_or_localhost(http_get(request, "Host")))
         return forbid(WEB_WRONG_HOST, "open this page by an IP address or localhost", response);
     if (!is_from_own_origin(request))
         return forbid(WEB_WRONG_ORIGIN, "this request comes from another site", response);

@@ -10,7 +10,7 @@
 
 #define READ_SIZE (256 * KIB)
 #define BACKLOG MIB /* past this much waiting for one side, the other is not read */
-#define FAREWELL_MS 5000
+#define CLOSING_MS 5000
 
 struct relay {
     const struct relay_rules *rules;
@@ -23,7 +23,7 @@ struct relay {
     unsigned silent_pings;
 };
 
-static ssize_t report(wslay_event_context_ptr socket, ssize_t moved)
+static ssize_t as_wslay_result(wslay_event_context_ptr socket, ssize_t moved)
 {
     if (moved > 0)
         return moved;
@@ -44,13 +44,13 @@ static ssize_t read_client(wslay_event_context_ptr socket, uint8_t *data, size_t
     }
     errno = EAGAIN;
     bool has_room = relay->to_stream.length < BACKLOG;
-    return report(socket, has_room ? read(relay->client, data, length) : -1);
+    return as_wslay_result(socket, has_room ? read(relay->client, data, length) : -1);
 }
 
 static ssize_t write_client(wslay_event_context_ptr socket, const uint8_t *data, size_t length,
                             UNUSED int flags, void *context)
 {
-    return report(socket, write(((struct relay *)context)->client, data, length));
+    return as_wslay_result(socket, write(((struct relay *)context)->client, data, length));
 }
 
 static void close_socket(const struct relay *relay, uint16_t code, const char *why)
@@ -192,9 +192,9 @@ int relay_run(const struct relay_rules *rules, int client, int stream, struct bu
            !wslay_event_get_close_sent(relay.socket))
         result = serve_once(&relay, rules->ping_ms ? rules->ping_ms : -1, err);
 
-    uint64_t end_ns = clock_monotonic_ns() + FAREWELL_MS * NS_PER_MS;
+    uint64_t end_ns = clock_monotonic_ns() + CLOSING_MS * NS_PER_MS;
     while (!result && (relay.client >= 0 || relay.stream >= 0) && clock_monotonic_ns() < end_ns)
-        result = serve_once(&relay, FAREWELL_MS, err);
+        result = serve_once(&relay, CLOSING_MS, err);
     fd_close(&relay.client);
     fd_close(&relay.stream);
     wslay_event_context_free(relay.socket);

@@ -7,7 +7,8 @@
 #include "guest/page/model/tabs.h"
 
 /* Tells the world which of its elements holds the frame. */
-static enum page_status introduce(struct browser *browser, struct place place, const char *id)
+static enum page_status send_frame_owner(struct browser *browser, struct place place,
+                                         const char *id)
 {
     AUTO_JSON json_t *owner = NULL;
     AUTO_JSON json_t *resolved = NULL;
@@ -31,11 +32,11 @@ static enum page_status introduce(struct browser *browser, struct place place, c
 static enum page_status check_answering(struct browser *browser, struct place place)
 {
     uint64_t deadline_ns = browser->pipe.deadline_ns;
-    uint64_t patience_ns = clock_monotonic_ns() + browser->busy_ms * NS_PER_MS;
-    browser->pipe.deadline_ns = MIN(deadline_ns, patience_ns);
+    uint64_t busy_until_ns = clock_monotonic_ns() + browser->busy_ms * NS_PER_MS;
+    browser->pipe.deadline_ns = MIN(deadline_ns, busy_until_ns);
     enum page_status status = world_call(browser, place, "stillness", NULL, NULL);
     browser->pipe.deadline_ns = deadline_ns;
-    if (status != PAGE_TIMEOUT || deadline_ns <= patience_ns)
+    if (status != PAGE_TIMEOUT || deadline_ns <= busy_until_ns)
         return status;
     for (struct frame *frame = place.tab->frames + 1; frame < place.tab->frames + MAX_FRAMES;
          frame++) {
@@ -76,7 +77,7 @@ static enum page_status adopt_frame(struct browser *browser, struct place place,
         /* Meanwhile the frame can go, and another take its place in the table. */
         char id[ID_SIZE];
         id_copy(id, child->id);
-        status = introduce(browser, place, id);
+        status = send_frame_owner(browser, place, id);
         child->known_to_parent = !status && strcmp(child->id, id) == 0;
     }
     struct place inner = {place.tab, child};

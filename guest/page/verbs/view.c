@@ -79,10 +79,10 @@ static json_t *heading_of(struct browser *browser, const struct tab *tab, const 
     return heading;
 }
 
-static void narrow(json_t **nodes, json_t *fewer)
+static void replace(json_t **value, json_t *with)
 {
-    json_decref(*nodes);
-    *nodes = fewer;
+    json_decref(*value);
+    *value = with;
 }
 
 static void keep_changes(const json_t *before, const json_t *now, json_t *heading, json_t **nodes)
@@ -94,7 +94,7 @@ static void keep_changes(const json_t *before, const json_t *now, json_t *headin
             json_object_del(heading, keys[i]);
     }
     json_object_set_new(heading, "gone", nodes_gone(known, json_object_get(now, "nodes")));
-    narrow(nodes, nodes_changed(*nodes, known, json_object_get(now, "nodes")));
+    replace(nodes, nodes_changed(*nodes, known, json_object_get(now, "nodes")));
 }
 
 static enum page_status take_view(struct browser *browser, json_t *params)
@@ -115,15 +115,15 @@ static enum page_status take_view(struct browser *browser, json_t *params)
         json_pack("{soso}", "heading", json_copy(heading), "nodes", nodes_remember(nodes));
     int64_t within = json_integer_at(params, "within", 0);
     if (within)
-        narrow(&nodes, nodes_within(nodes, within));
+        replace(&nodes, nodes_within(nodes, within));
     if (!nodes)
         return PAGE_STALE;
     if (json_true_at(params, "controls"))
-        narrow(&nodes, nodes_of_controls(nodes));
+        replace(&nodes, nodes_of_controls(nodes));
     if (json_true_at(params, "changed"))
         keep_changes(browser->last_view, now, heading, &nodes);
     if (!tab->surveyed)
-        narrow(&browser->last_view, json_incref(now));
+        replace(&browser->last_view, json_incref(now));
     json_object_set(browser->view, "heading", heading);
     json_object_set_new(browser->view, "parts", split(nodes));
     return PAGE_OK;

@@ -72,7 +72,7 @@ static void on_admitted(void *owner, struct web_client *client)
     request_internally(session, "resume", NULL, on_awake, admission);
 }
 
-static struct session *recorder(void *owner)
+static struct session *audited_session(void *owner)
 {
     struct session *session = owner;
     return session->state == SESSION_ENDING ? NULL : session;
@@ -80,7 +80,7 @@ static struct session *recorder(void *owner)
 
 static void on_left(void *owner, UNUSED void *data)
 {
-    if (recorder(owner))
+    if (audited_session(owner))
         idle_note_activity(owner);
 }
 
@@ -90,7 +90,7 @@ static const struct web_kind kind = {
     .scheme = "ws",
     .before_token = "/devtools/browser/",
     .after_token = "",
-    .recorder = recorder,
+    .audited_session = audited_session,
     .admitted = on_admitted,
     .left = on_left,
 };

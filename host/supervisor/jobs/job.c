@@ -331,12 +331,12 @@ static size_t count_jobs(const struct session *session)
 
 int job_check(const struct job_result *result, struct error *err)
 {
-    const struct buffer *complaint = &result->output[1];
+    const struct buffer *stderr_text = &result->output[1];
     if (result->failure)
         return error_set(err, "%s", result->failure->text);
-    if (result->status != 0 && complaint->length > 0)
-        return error_set(err, "%.*s", (int)MIN(complaint->length - 1, MOST_QUOTED),
-                         complaint->data);
+    if (result->status != 0 && stderr_text->length > 0)
+        return error_set(err, "%.*s", (int)MIN(stderr_text->length - 1, MOST_QUOTED),
+                         stderr_text->data);
     return result->status ? error_set(err, "carrel-init ended with status %d", result->status) : 0;
 }
 

@@ -8,6 +8,7 @@
 
 #define MAX_TEXT (8 * KIB)
 #define MAX_HTTP_STATUS 999
+#define PNG_SIGNATURE "iVBORw0KGgo" /* in base64 */
 
 struct writer {
     const struct wording *wording;
@@ -199,7 +200,7 @@ static json_t *children_of(json_t *parent)
 static json_t *copy_nodes(struct writer *writer, const json_t *nodes)
 {
     json_t *top = json_array();
-    json_t *open[PAGE_MAX_VIEW_DEPTH + 1];
+    json_t *parents[PAGE_MAX_VIEW_DEPTH + 1];
     int64_t open_count = 0;
     for (size_t i = 0; i < json_array_size(nodes) && !writer->malformed; i++) {
         const json_t *from = json_array_get(nodes, i);
@@ -218,8 +219,8 @@ static json_t *copy_nodes(struct writer *writer, const json_t *nodes)
             copy_details(writer, node, from);
         if (is_text && !json_object_get(node, "text"))
             json_object_set_new(node, "text", json_string(PHRASE_MASK));
-        json_array_append_new(depth ? children_of(open[depth - 1]) : top, node);
-        open[depth] = node;
+        json_array_append_new(depth ? children_of(parents[depth - 1]) : top, node);
+        parents[depth] = node;
         open_count = depth + 1;
     }
     writer->bits += 1;
@@ -290,7 +291,7 @@ json_t *outcome_picture(const struct page_reply *reply, const char *signature)
 static void copy_screenshot(struct writer *writer, json_t *to, const struct page_reply *reply)
 {
     writer->malformed |=
-        writer->sealed || json_object_set_new(to, "png", outcome_picture(reply, "iVBORw0KGgo"));
+        writer->sealed || json_object_set_new(to, "png", outcome_picture(reply, PNG_SIGNATURE));
 }
 
 static void copy_success(struct writer *writer, json_t *to, enum outcome_kind kind, int64_t part,

@@ -13,8 +13,8 @@
 #include "host/supervisor/person/person.h"
 
 struct person_session {
-    struct request *takeover; /* answered when control ends; NULL while the planner has it */
-    struct timer *patience;   /* with the verb that was under way when control began */
+    struct request *takeover;    /* answered when control ends; NULL while the planner has it */
+    struct timer *verb_deadline; /* for the verb that was under way when control began */
     TAILQ_HEAD(, handoff) handoffs;
     json_t *shown; /* oldest first, or NULL */
     json_t *seen;  /* or NULL */

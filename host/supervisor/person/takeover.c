@@ -77,8 +77,8 @@ bool takeover_holds(const struct request *request)
 
 static void stop_waiting(struct person_session *person)
 {
-    timer_free(person->patience);
-    person->patience = NULL;
+    timer_free(person->verb_deadline);
+    person->verb_deadline = NULL;
 }
 
 /* Handing back cannot be refused, so a record that cannot be written is only reported. */
@@ -106,7 +106,7 @@ static void on_hang_up(void *session)
 }
 
 /* A planner must not keep the person out with a long `wait`. */
-static void on_patience_over(void *context)
+static void on_verb_deadline(void *context)
 {
     struct session *session = context;
     stop_waiting(session->person);
@@ -127,8 +127,8 @@ static void begin(struct request *request)
     request_on_hang_up(request, on_hang_up, session);
     cdp_bar_clients(session, true);
     network_hold_all_cookies(session->tree);
-    session->person->patience = timer_new(session->tree->loop, on_patience_over, session);
-    timer_start(session->person->patience, clock_scaled(PATIENCE_MS));
+    session->person->verb_deadline = timer_new(session->tree->loop, on_verb_deadline, session);
+    timer_start(session->person->verb_deadline, clock_scaled(PATIENCE_MS));
     link_submit(session->page, &(struct page_order){.request = json_pack("{ss}", "verb", "ping"),
                                                     .done = on_browser_free,
                                                     .context = session});

@@ -71,7 +71,7 @@ static const struct web_kind kind = {
     .scheme = "http",
     .before_token = "/",
     .after_token = "/",
-    .recorder = oldest_session,
+    .audited_session = oldest_session,
     .admitted = on_admitted,
     .left = on_left,
 };

@@ -37,10 +37,10 @@ struct request {
     const struct method *method;
     json_t *params;
     bool from_agent;
-    struct rpc_call *call; /* NULL if the supervisor itself asked */
+    struct session *caller; /* whose socket it came on; NULL if that has ended */
+    struct rpc_call *call;  /* NULL if the supervisor itself asked */
 
     /* private */
-    struct session *caller; /* whose socket it came on; NULL if that has ended */
     bool waiting;
     request_answered *answered;
     void *context;

@@ -44,7 +44,7 @@ const struct field web_port_params[] = {{.key = "listen", .kind = FIELD_TEXT}, {
 static int record(const struct web_kind *kind, void *owner, const char *what, const char *address,
                   struct error *err)
 {
-    struct session *session = kind->recorder(owner);
+    struct session *session = kind->audited_session(owner);
     AUTO_FREE char *event = alloc_format("%s.%s", kind->name, what);
     if (!session)
         return error_set(err, "the session has ended");
@@ -55,7 +55,8 @@ static int record(const struct web_kind *kind, void *owner, const char *what, co
 static void record_end(const struct web_port *port, const char *what, const char *address)
 {
     struct error err;
-    if (port->kind->recorder(port->owner) && record(port->kind, port->owner, what, address, &err))
+    if (port->kind->audited_session(port->owner) &&
+        record(port->kind, port->owner, what, address, &err))
         tree_log(port->tree, "%s", err.text);
 }
 
@@ -109,7 +110,7 @@ static void record_denial(const struct web_port *port, enum web_verdict verdict)
         [WEB_WRONG_TOKEN] = "token",
         [WEB_WRONG_HOST] = "host",
     };
-    struct session *session = port->kind->recorder(port->owner);
+    struct session *session = port->kind->audited_session(port->owner);
     AUTO_FREE char *event = alloc_format("%s.denied", port->kind->name);
     if (session)
         session_record_denial(session, event, json_pack("{ss}", "reason", reasons[verdict]));

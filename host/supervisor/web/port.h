@@ -1,4 +1,4 @@
-/* web/ opens a TCP port with a token, for cdp/ and watch/. The supervisor reads no byte that a
+/* web/ opens a TCP port with a token, for cdp/ and person/. The supervisor reads no byte that a
  * client sends there: each connection has a confined helper (host/websocket/), which gets a stream
  * to relay once it has seen the token. */
 #pragma once
@@ -13,7 +13,7 @@ struct web_kind {
     const char *helper; /* the program */
     const char *scheme, *before_token, *after_token;
     /* The session whose log has those events, or NULL if none is left. */
-    struct session *(*recorder)(void *owner);
+    struct session *(*audited_session)(void *owner);
     /* The client has shown the token. Call web_client_answer() exactly once, now or later. */
     void (*admitted)(void *owner, struct web_client *client);
     /* Optional: a client that was answered with a stream and this `data` has gone. */
