@@ -49,3 +49,28 @@ def test_an_answer_whose_debit_cannot_be_flushed_is_not_given(session, tmp_path)
             planner.call("ask", schema=STARS, question="How many stars?", selector=".review")
     assert "cannot flush: Input/output error" in session.command("logs").text
     assert stars(session) == 4
+
+
+def test_a_session_ends_while_another_waits_for_the_disk(session, tmp_path):
+    asking, ending = session.fork(2)
+    with ThreadPoolExecutor(2) as pool:
+        with flushes(session, f"delay_enter={scaled(60):.0f}s", tmp_path / "log"):
+            asked = pool.submit(stars, asking)
+            wait_until(lambda: '"answer"' in asking.command("audit", "--json").text,
+                       "the question has been to the model")
+            pool.submit(ending.command, "stop").result(scaled(10))
+            assert not asked.done()
+        assert asked.result() == 4
+
+
+def test_a_session_that_ends_first_gives_the_answers_that_it_holds(session, tmp_path):
+    fork, = session.fork(1)
+    with ThreadPoolExecutor(2) as pool:
+        with flushes(session, f"delay_enter={scaled(60):.0f}s", tmp_path / "log"):
+            asked = pool.submit(stars, fork)
+            wait_until(lambda: '"answer"' in fork.command("audit", "--json").text,
+                       "the question has been to the model")
+            stopped = pool.submit(fork.command, "stop")
+            wait_until(lambda: '"end"' in fork.command("audit", "--json").text, "it has ended")
+        assert asked.result() == 4
+        stopped.result()
