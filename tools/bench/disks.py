@@ -2,18 +2,21 @@
 
 import json
 import re
+import time
 from functools import partial
 from pathlib import Path
 
 from .carrel import Control, base
+from .density import REST_SECONDS
 from .meters import clock
-from .rig import Rig
+from .rig import Rig, Side
 from .starts import carrel_fork
 from .transfers import timed
 
 WRITTEN_MIB = 2048
 DEPTH = 100
 READ_MIB = 100
+READ = ["sh", "-c", "dd if=/data/file of=/dev/null bs=64k iflag=direct 2>&1"]
 
 
 def with_volume(rig: Rig, name: str) -> str:
@@ -29,6 +32,7 @@ def write(control: Control, name: str, mebibytes: int, at: int = 0) -> None:
 
 
 def anonymous_mebibytes(rig: Rig, session: str) -> float:
+    time.sleep(0 if rig.quick else REST_SECONDS)
     facts = rig.carrel.inspect(session)
     return sum(int(size) for pid in (facts["pid"], facts["vmm_pid"]) for size in re.findall(
         r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())) / 1024
@@ -55,17 +59,16 @@ def measure_contents(rig: Rig) -> None:
 def measure_depth(rig: Rig) -> None:
     """Each layer has an equal part of the file, and a paused fork that keeps it from a merge."""
     size = 3 if rig.quick else READ_MIB
-    readers = {}
+    readers: dict[str, Side] = {}
     for depth in 1, DEPTH:
         session = with_volume(rig, f"depth-{depth}")
         control, layers = Control(rig.carrel, session), min(depth, size)
         for layer in range(layers):
             rig.carrel.forks(session, 1, paused=True)
             write(control, "file", size // layers, layer * size // layers)
-        readers[f"read_depth_{depth}"] = partial(
-            timed, control.run, ["sh", "-c", "dd if=/data/file of=/dev/null bs=64k iflag=direct 2>&1"],
-            f"{size * 16}+0 records in")
-    rig.take_turns(dict(readers), runs=5)
+        readers[f"read_depth_{depth}"] = partial(timed, control.run, READ,
+                                                 f"{size * 16}+0 records in")
+    rig.take_turns(readers, runs=5)
 
 
 def disks(rig: Rig) -> None:

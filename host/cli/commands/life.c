@@ -84,6 +84,7 @@ const struct command life_commands[] = {
         .name = "promote",
         .usage = "ID [--keep-siblings | --only]",
         .summary = "Let a fork write, and end its parent's other forks",
+        .details = "The tree's volumes follow it from now on.",
         .flags = promote_flags,
         .min_arguments = 1,
         .max_arguments = 1,

@@ -30,6 +30,20 @@ struct disk_set *disks_set(struct disks *disks)
     return disks ? &disks->set : NULL;
 }
 
+json_t *disks_describe(const struct session *session)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; session->disks && i < session->disks->set.count; i++) {
+        const struct open_disk *disk = &session->disks->set.items[i];
+        const char *volume = volumes_follow(session) ? disk->entry.volume : "";
+        if (*disk->entry.path)
+            json_array_append_new(list, json_pack("{ss sI ss?}", "path", disk->entry.path, "size",
+                                                  (json_int_t)disk->size, "volume",
+                                                  *volume ? volume : NULL));
+    }
+    return list;
+}
+
 int disks_reserve(struct disks *disks, const struct tree *tree, bool leads, bool forced,
                   struct error *err)
 {

@@ -31,6 +31,8 @@ struct tree_disks {
 struct disks *disks_new(struct tree *tree);
 void disks_free(struct disks *disks);
 struct disk_set *disks_set(struct disks *disks);
+/* For `inspect`: a list of those that are mounted. */
+json_t *disks_describe(const struct session *session);
 /* Counts them toward the tenant's ceiling. With `forced`, even beyond it. */
 int disks_reserve(struct disks *disks, const struct tree *tree, bool leads, bool forced,
                   struct error *err);

@@ -6,6 +6,7 @@
 #include "host/state/claim.h"
 #include "host/supervisor/children/vm.h"
 #include "host/supervisor/jobs/exec.h"
+#include "host/supervisor/life/disks.h"
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/notes.h"
 #include "host/supervisor/rpc/methods.h"
@@ -47,6 +48,7 @@ static void method_inspect(struct request *request)
         session->audit ? audit_head(session->audit) : NULL);
     json_object_set(out, "ancestors", session->ancestors);
     json_object_set_new(out, "operation", json_pack("s?", life_row(session)->operation));
+    json_object_set_new(out, "disks", disks_describe(session));
     json_object_set_new(out, "kept", json_boolean(session->life.kept));
     json_object_set_new(out, "number", json_integer(session->number));
     json_object_set_new(out, "cpu_ns", json_integer((json_int_t)vm_cpu_ns(session->vm)));

@@ -90,7 +90,8 @@ def hand_over(kept, function, *args):
         return
     middle = os.getpid()
     if os.fork() == 0:
-        for fd in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, *kept, *sum(disks.values(), [])}:
+        kept = {0, 1, 2, *kept, *sum(disks.values(), [])}
+        for fd in set(map(int, os.listdir("/proc/self/fd"))) - kept:
             with suppress(OSError):  # Not closed: the parent's sockets still name these numbers.
                 os.dup2(0, fd)
         while os.getppid() == middle:

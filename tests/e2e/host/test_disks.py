@@ -1,5 +1,5 @@
-"""Which disk a volume follows, and what keeps or removes its files. The guest is versioned_vmm.py's,
-whose disks each hold one number."""
+"""Which disk a volume follows, and what keeps or removes its files. The guest is that of
+versioned_vmm.py, whose disks each hold one number."""
 
 import json
 import os
@@ -72,6 +72,8 @@ def test_the_volume_follows_the_first_session_and_then_the_promoted_fork(host):
         write(session, number)
     assert (volume(host), read(first), read(winner), read(loser)) == (2, 2, 3, 4)
     winner.command("promote")
+    assert [each.inspect()["disks"] for each in (first, winner)] == [
+        [{"path": "/data", "size": 16 << 20, "volume": name}] for name in (None, "data")]
     write(first, 5)
     assert volume(host) == 3
     write(winner, 6)

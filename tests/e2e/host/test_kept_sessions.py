@@ -1,6 +1,5 @@
 """Slips that must cost a kept session nothing. test_life_model.py has the faults at each step."""
 
-import json
 import os
 import resource
 import signal

@@ -123,6 +123,8 @@ def test_a_volume_is_removed_once_no_session_holds_it(host, tenant):
         assert [(row.name, row.size) for row in tenant.volumes()] == [("data", 16 << 20)]
         with pytest.raises(client.Error, match="data"):
             tenant.remove_volume("data")
+    tenant.export_volume("data", host.folder / "data.ext4")
+    assert (host.folder / "data.ext4").read_bytes()[1080:1082] == b"\x53\xef"  # ext4's magic
     tenant.remove_volume("data")
     assert tenant.volumes() == [] and not (host.home / "tenants/default/volumes/data").exists()
 

@@ -1,10 +1,10 @@
 #!/usr/bin/python3 -SB
 """The stand-in VMM, with a guest whose whole state is a number, and a cache of its disks.
 
-Its commands are `set N`, `sync`, `write`, which does not flush, `get`, and `wait`, which never ends.
-Files beside it change it:
-with `hold` it takes no request, with `refuse` it refuses one request, with `no-sync` the guest
-lacks that command, and with `one-clone` the last copy of a fork waits."""
+Its commands are `set N`, `sync`, `write`, which does not flush, `get`, and `wait`, which never
+ends. Files beside it change it: with `hold` it takes no request, with `refuse` it refuses one
+request, with `no-sync` the guest lacks that command, and with `one-clone` the last copy of a fork
+waits."""
 
 import os
 import struct

@@ -164,6 +164,7 @@ def test_diff_holds_pages_that_were_swapped_out(carrel, session):
     session.command("pause")
     vmm = vmm_of(session)
     with swap_space(carrel.folder):
+        page_out(vmm)  # Up to Linux 6.1 at least, this spares the pages that were used lately.
         page_out(vmm)
         assert kib(vmm, "VmSwap") > 1024
         session.command("snapshot create", "swapped")
