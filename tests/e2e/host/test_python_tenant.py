@@ -10,7 +10,7 @@ from erofs_reader import Image
 from fake_store import KEYS, S3
 from test_images import small_archive  # noqa: F401
 
-from harness import wait_until
+from harness import ASSETS, wait_until
 from harness.archives import entry, layout_of, tar
 from harness.peers import aim_client
 from harness.standin import StandIn
@@ -134,6 +134,8 @@ def test_an_image_is_imported_verified_and_removed(host, tenant, tmp_path):
     source = layout_of(tmp_path / "oci", tar(entry("hello", b"hi" * 5000)))
     with pytest.raises(client.Error, match="absent"):
         tenant.import_image("mine", source, ref="absent")
+    with pytest.raises(client.BadRequest, match="--browser"):
+        tenant.import_image("mine", ASSETS / "images/base.erofs", browser=True)
     tenant.import_image("mine", source)
     rows = {row.name: row for row in tenant.images()}
     assert (rows["mine"].size, rows["mine"].shared) == (file.stat().st_size, False)

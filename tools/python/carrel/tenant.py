@@ -82,8 +82,9 @@ class Tenant:
         listed = packages if isinstance(packages, str) else ",".join(packages)
         await self._run("image build", name, **{"package": listed or None, "from": from_})
 
-    async def import_image(self, name: str, source: FilePath, *, ref: str | None = None) -> None:
-        await self._run("image import", name, os.path.abspath(source), ref=ref)
+    async def import_image(self, name: str, source: FilePath, *, ref: str | None = None,
+                           browser: bool = False) -> None:
+        await self._run("image import", name, os.path.abspath(source), ref=ref, browser=browser)
 
     async def verify_image(self, name: str) -> bool:
         """Raises Error if it is damaged. Returns False if it had no checksum to check against."""
