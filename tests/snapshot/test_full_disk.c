@@ -1,16 +1,13 @@
 /* The linker sends pwrite(2) here, so that a disk can fill at any chosen write. */
 #include "snapshot/export.h"
+#include "tests/base/wrap.h"
 #include "tests/snapshot/fixture.h"
-
-ssize_t real_pwrite(int fd, const void *data, size_t length,
-                    off_t offset) __asm__("__real_pwrite64");
-ssize_t filling_pwrite(int fd, const void *data, size_t length,
-                       off_t offset) __asm__("__wrap_pwrite64");
 
 /* Negative for no limit. Each test is a process of its own. */
 static int writes_left = -1;
 
-ssize_t filling_pwrite(int fd, const void *data, size_t length, off_t offset)
+WRAPS(pwrite64);
+ssize_t WRAP(pwrite64)(int fd, const void *data, size_t length, off_t offset)
 {
     if (writes_left == 0) {
         errno = ENOSPC;
@@ -18,7 +15,7 @@ ssize_t filling_pwrite(int fd, const void *data, size_t length, off_t offset)
     }
     if (writes_left > 0)
         writes_left--;
-    return real_pwrite(fd, data, length, offset);
+    return REAL(pwrite64)(fd, data, length, offset);
 }
 
 void fill_disk_after(int writes)

@@ -18,7 +18,7 @@ from . import browser_root, erofs, registry
 from .importer import import_image
 from .programs import exit_on_signals, require
 from .tree import quoted
-from .unpack import in_plain_words, naming
+from .unpack import os_errors_as_failures, naming
 
 PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+")
 BROWSER_MEMORY = 1 << 30
@@ -74,7 +74,7 @@ def run_import(options: argparse.Namespace) -> int:
         if options.browser:
             browser_root.shared_image()  # Before a long download.
         with scratch_folder(options.scratch) as scratch:
-            with in_plain_words():
+            with os_errors_as_failures():
                 if reference:
                     source = registry.pull(reference, scratch)
                 import_image(source, options.ref, scratch, scratch / "image", options.browser)

@@ -24,7 +24,7 @@ from .container import checked_digest, file_at, load, member
 from .importer import read_source
 from .programs import exit_on_signals
 from .tree import Node, Tree, quoted
-from .unpack import in_plain_words, naming
+from .unpack import os_errors_as_failures, naming
 
 LIST = "carrel-assets.json"
 VERSION = 1
@@ -182,10 +182,10 @@ def main() -> int:
     exit_on_signals()
     match sys.argv[1:]:
         case ["pack", target]:
-            with naming(f"cannot pack into {quoted(target)}"), in_plain_words():
+            with naming(f"cannot pack into {quoted(target)}"), os_errors_as_failures():
                 pack(target)
         case ["install", source]:
-            with naming(f"cannot install {quoted(source)}"), in_plain_words():
+            with naming(f"cannot install {quoted(source)}"), os_errors_as_failures():
                 install(source)
         case _:
             say("see `carrel assets --help`")

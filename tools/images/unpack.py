@@ -36,8 +36,7 @@ def naming(what: str) -> Iterator[None]:
 
 
 @contextmanager
-def in_plain_words() -> Iterator[None]:
-    """Turns an OSError into a Failure."""
+def os_errors_as_failures() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -10,12 +10,12 @@ from contextlib import ExitStack
 
 from support.common import ASSETS, BUILD
 
+from .channel import HEADER
 from .waiting import scaled
 
 BOOT, RESTORE, PAUSE, RESUME, SNAPSHOT, FORK, CLONE, CONNECT, ACCEPT, PROBE, RECORD = range(1, 12)
 LAYERS = 14
 DONE, FAILED, INCOMING, ENDED = range(100, 104)
-HEADER = struct.Struct("<IHHI")
 CHANNEL_FD = 3
 
 

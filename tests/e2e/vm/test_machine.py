@@ -231,13 +231,13 @@ def copied_kib(guest):
 
 def test_a_working_set_is_mapped_when_the_guest_first_runs(vmm, template):
     flat = vmm().restore(template, paused=True).snapshot(flat=True)
-    rehearsed = vmm().restore(flat, paused=True)
-    before = copied_kib(rehearsed)
-    rehearsed.call(RESUME)
-    ticks(rehearsed)
-    rehearsed.record_working_set(flat)
-    written = copied_kib(rehearsed) - before
-    rehearsed.stop()
+    recorder = vmm().restore(flat, paused=True)
+    before = copied_kib(recorder)
+    recorder.call(RESUME)
+    ticks(recorder)
+    recorder.record_working_set(flat)
+    written = copied_kib(recorder) - before
+    recorder.stop()
 
     guest = vmm().restore(flat, paused=True)
     before = copied_kib(guest)

@@ -43,12 +43,6 @@ void WRAP(modules_run)(struct session *session, UNUSED enum module_hook hook,
     session->state = SESSION_RUNNING;
 }
 
-WRAPS(start_note_awake);
-int WRAP(start_note_awake)(UNUSED struct session *session, UNUSED struct error *err)
-{
-    return 0;
-}
-
 WRAPS(idle_note_activity);
 void WRAP(idle_note_activity)(UNUSED struct session *session)
 {

@@ -115,7 +115,7 @@ class Agent:
         await self.call("stop")
 
     async def close(self) -> None:
-        """Ends what this object started, but for a fork that has been promoted."""
+        """Ends what this object started, except a fork that has been promoted."""
         if self._unpromoted:
             with suppress(Gone):
                 await self.stop()

@@ -79,7 +79,7 @@ def _describe(kind: object) -> tuple[Json, Callable[[Any], Any]]:
                      f"a list of options, not {kind!r}")
 
 
-class _Inquiry(Generic[T]):
+class _BaseQuestion(Generic[T]):
     def __init__(self, question: str, kind: object, limits: Json, about: Json) -> None:
         schema, self._convert = _describe(kind)
         for name, limit in limits.items():
@@ -91,7 +91,7 @@ class _Inquiry(Generic[T]):
         return Answer(result["status"], value, region)
 
 
-class Question(_Inquiry[T]):
+class Question(_BaseQuestion[T]):
     """About one region, given by its handle or by a selector."""
 
     def __init__(self, question: str, kind: type[T] | Sequence[T], *, min: Bound | None = None,
@@ -105,7 +105,7 @@ class Question(_Inquiry[T]):
         return self._answer(result)
 
 
-class Each(_Inquiry[T]):
+class Each(_BaseQuestion[T]):
     """About every region with a label."""
 
     def __init__(self, question: str, kind: type[T] | Sequence[T], *, label: str,

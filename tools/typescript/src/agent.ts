@@ -130,7 +130,7 @@ export class Agent implements AsyncDisposable {
         await this.call("stop");
     }
 
-    /** Ends what this object started, but for a fork that has been promoted. */
+    /** Ends what this object started, except a fork that has been promoted. */
     async close(): Promise<void> {
         if (this.#unpromoted)
             await unlessGone(this.stop());
