@@ -38,6 +38,9 @@
 #define PAGE_MAX_DOWNLOADS 256
 #define PAGE_MAX_DEVTOOLS_CLIENTS 8
 #define PAGE_MAX_DEVTOOLS_MESSAGE (128 * MIB)
+#define PAGE_MAX_LOGIN (24 * MIB)
+#define PAGE_MAX_LOGIN_COOKIES (2 * MIB)
+#define PAGE_MAX_LOGIN_ITEMS 4096 /* cookies, and again origins */
 #define PAGE_WIDTH 1280
 #define PAGE_HEIGHT 800
 #define PAGE_MAX_SIDE 4096 /* of the viewport */
@@ -80,7 +83,11 @@ enum page_message {
      * region's text comes as a blob, and the result lists them in that order: "regions":
      * [{"handle", "status"}]. The blob of one that is "too_long" is empty. "partial" says that a
      * label's regions lie in a list that has more rows than it has drawn.
-     * An upload has "names" and "sizes", of the files that are joined in its blob. */
+     * For a saved login, "export_login" takes more "origins" to look in. Its first blob is the
+     * result of Storage.getCookies, and each other is an origin, a space and its local storage.
+     * "import_login" takes "cookies", and "storage" by origin. Its result counts those that were
+     * "refused_items". An upload has "names" and "sizes", of the files that are joined in its blob.
+     */
     PAGE_REQUEST,
     /* Bytes, ahead of the request or result that they belong to: a file to upload, a PNG, or a
      * region's text. */

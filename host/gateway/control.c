@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "host/gateway/connection.h"
+#include "host/gateway/secrets/login.h"
 
 enum {
     REPORT_EVERY_MS = 500
@@ -190,11 +191,31 @@ static int set_secret(struct gateway *gateway, const struct message *message, st
     return 0;
 }
 
+static int pass_login(struct gateway *gateway, const struct message *message, struct error *err)
+{
+    bool imports = message->type == GATEWAY_IMPORT;
+    AUTO_JSON json_t *login = json_parse(message->data, message->length, err);
+    if (!login)
+        return error_set(err, "a login's cookies are malformed");
+    AUTO_JSON json_t *answer = (imports ? login_import : login_export)(gateway->jar, login);
+    if (imports && gateway_save(gateway, err))
+        return -1;
+    AUTO_BUFFER struct buffer text = {0};
+    json_append(&text, answer);
+    /* An empty answer fails only its own request. */
+    supervisor_send(gateway->supervisor, GATEWAY_ANSWER, message->id, text.data,
+                    text.length <= GATEWAY_MAX_MESSAGE ? text.length : 0);
+    return 0;
+}
+
 static int obey(struct control *control, struct message *message, struct error *err)
 {
     switch (message->type) {
     case GATEWAY_SECRET:
         return set_secret(control->gateway, message, err);
+    case GATEWAY_EXPORT:
+    case GATEWAY_IMPORT:
+        return pass_login(control->gateway, message, err);
     case GATEWAY_ATTACH:
         return attach(control, message, err);
     case GATEWAY_PROMOTE:

@@ -27,6 +27,7 @@ static int restore_state(struct gateway *gateway, const struct buffer *saved, st
     if (saved->length > 0 && state_decrypt(gateway->start.key, saved, &state, err))
         return -1;
     gateway->jar = jar_new(&gateway->egress, json_object_get(state, "cookies"));
+    jar_restore_guards(gateway->jar, json_object_get(state, "guards"));
     gateway->authority = authority_new(json_text_at(state, "authority", NULL), err);
     return gateway->authority ? 0 : -1;
 }
@@ -54,8 +55,9 @@ int gateway_save(struct gateway *gateway, struct error *err)
     AUTO_BUFFER struct buffer encrypted = {0};
     /* Held until it is sent, so that an older state never overtakes a newer. */
     pthread_mutex_lock(&gateway->saving);
-    AUTO_JSON json_t *state = json_pack("{ssso}", "authority", authority_saved(gateway->authority),
-                                        "cookies", jar_save(gateway->jar));
+    AUTO_JSON json_t *state =
+        json_pack("{sssoso}", "authority", authority_saved(gateway->authority), "cookies",
+                  jar_save(gateway->jar), "guards", jar_save_guards(gateway->jar));
     int result = state_encrypt(gateway->start.key, state, &encrypted, err);
     if (result == 0)
         supervisor_send(gateway->supervisor, GATEWAY_STATE, 0, encrypted.data, encrypted.length);

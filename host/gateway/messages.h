@@ -41,6 +41,13 @@ enum gateway_message {
     GATEWAY_NOT_RECORDED,
     /* No data. From now on, the HttpOnly cookies of every site are held. */
     GATEWAY_HOLD_ALL,
+    /* For a saved login; each is answered with GATEWAY_ANSWER. JSON: {"cookies": a browser's, as
+     * the DevTools protocol has them}. The answer drops each whose token stands for nothing, and
+     * adds "held": the jar's records of the other tokens, with their values. */
+    GATEWAY_EXPORT,
+    /* JSON: such an answer. The jar takes those records, and any cookie that this spec holds. The
+     * answer has only the "cookies", as a guest may see them. */
+    GATEWAY_IMPORT,
 
     GATEWAY_READY = 100, /* the certificate of the tree's CA, as PEM */
     GATEWAY_FAILED,      /* one line of text; then the gateway exits */
@@ -48,8 +55,9 @@ enum gateway_message {
     GATEWAY_EVENT,       /* a JSON object (below). Answer it, unless its id is 0. */
     GATEWAY_ACTIVITY,    /* the id is the session's number; struct gateway_activity */
     GATEWAY_PROMOTED,
-    GATEWAY_SPARE, /* for another tree: a new CA's certificate, a NUL, and a state that has its key
-                    */
+    /* For another tree: a new CA's certificate, a NUL, and a state that has its key. */
+    GATEWAY_SPARE,
+    GATEWAY_ANSWER, /* JSON, under the id of its request */
 };
 
 struct gateway_start {

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "host/spec/egress/names.h"
 
-static const char *site_of(const char *host)
+const char *site_of(const char *host)
 {
     const char *domain = psl_registrable_domain(psl_builtin(), host);
     return domain ? domain : host;

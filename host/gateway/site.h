@@ -4,6 +4,8 @@
 
 #include "host/http/head.h"
 
+/* The registrable domain, as a pointer into `host`. */
+const char *site_of(const char *host);
 /* Both hosts are normalised. */
 bool site_is_same(const char *host, const char *other);
 

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "host/spec/egress/spec_entries.h"
 #include "host/spec/egress/within.h"
+#include "host/spec/spec_login.h"
 #include "host/spec/vocabulary/vocabulary.h"
 
 /* A number that a spec may lower. A spec that leaves it out inherits the ceiling's. */
@@ -45,13 +46,15 @@ static const char *const maps[] = {"vsock", "uploads"};
 static const char *const meaningless[] = {
     "tenant",     "name",           "image",   "from",          "env",         "trust",
     "volumes",    "idle_after",     "on_exit", "agent_forks",   "copy_masked", "read_only_allow",
-    "entrypoint", "writable_forks", "browser", "early_console", "root_disk",   "local_hosts"};
+    "entrypoint", "writable_forks", "browser", "early_console", "login",       "root_disk",
+    "local_hosts"};
 
 /* What a ceiling has and a spec does not: bounds on all of a tenant's sessions on one host, and the
- * files that their `trust` may name. */
+ * files that their `trust` may name, and their logins. */
 static const struct field own_fields[] = {
     {FIELD(struct ceiling, sessions, FIELD_INTEGER), .min = 1, .max = INT64_MAX},
     {FIELD(struct ceiling, disk, FIELD_SIZE)},
+    {.key = "logins", .kind = FIELD_TEXT_LIST},
     {.key = "vocabularies", .kind = FIELD_TEXT_LIST},
     {0},
 };
@@ -253,7 +256,8 @@ static int admit_keys(const struct spec *ceiling, const struct spec *spec, struc
         return error_about(err, "hold_cookies");
     }
     if (egress_check_within(&ceiling->egress, &spec->egress, err) ||
-        admit_vocabularies(ceiling->document, &spec->pages, err))
+        admit_vocabularies(ceiling->document, &spec->pages, err) ||
+        login_check_within(ceiling->document, spec, err))
         return -1;
     return admit_host_access(ceiling->document, spec->document, err);
 }

@@ -43,6 +43,7 @@ static const struct field spec_fields[] = {
     {.key = "limits", .kind = FIELD_OBJECT},
     /* These have checks of their own. */
     {.key = "browser", .kind = FIELD_OBJECT},
+    {.key = "login", .kind = FIELD_TEXT},
     {.key = "store"},
     {.key = "qmodel"},
     {.key = "trust"},
@@ -235,7 +236,8 @@ int spec_check(json_t *document, const char *directory, struct error *err)
         return -1;
     if (check_vsock(json_object_get(document, "vsock"), directory, err))
         return error_at(err, "vsock");
-    if (spec_check_browser(document, err) || spec_check_qmodel(document, directory, err) ||
+    if (check_name(document, "login", "login", err) || spec_check_browser(document, err) ||
+        spec_check_qmodel(document, directory, err) ||
         spec_check_egress(document, directory, err) || spec_check_trust(document, directory, err))
         return -1;
     hand_network_rate_to_gateway(document);

@@ -1,4 +1,5 @@
 #include "host/state/origin.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -123,6 +124,8 @@ static int follow_note(struct origin *origin, const struct store *store,
     if (snapshot_check_architecture(snapshot, err))
         return -1;
     origin->makers = makers_in(note);
+    const char *login = json_text_at(note, "login", "");
+    text_escape(origin->login, sizeof(origin->login), login, strlen(login));
     origin->cpu_baseline = cpu_baseline_in(note);
     origin->cpus = snapshot->header.cpus;
     origin->memory_size = snapshot->header.memory_size;
@@ -188,6 +191,25 @@ int origin_copy(struct origin *copy, const struct origin *origin, struct error *
     return 0;
 }
 
+void origin_mark_login(struct origin *origin, const struct store *store, const char *name)
+{
+    snprintf(origin->login, sizeof(origin->login), "%s/%s", store->tenant, name);
+}
+
+int origin_check_login(const struct origin *origin, const struct store *store, const char *name,
+                       struct error *err)
+{
+    struct origin allowed = ORIGIN_NONE;
+    if (name)
+        origin_mark_login(&allowed, store, name);
+    if (!origin->login[0] || strcmp(origin->login, allowed.login) == 0)
+        return 0;
+    return error_set(err,
+                     "the snapshot holds the saved login '%s', so it needs a spec of that tenant "
+                     "with that 'login'",
+                     origin->login);
+}
+
 int origin_check_baseline(const struct origin *origin, enum vmm_baseline bound, struct error *err)
 {
     if (cpu_baseline_is_within(origin->cpu_baseline, bound))
@@ -208,9 +230,10 @@ void origin_close(struct origin *origin)
 
 json_t *origin_note(const struct origin *origin, bool flat)
 {
-    return json_pack("{ss ss ss ss ss* ss*}", "image", origin->image_name, "image_id",
-                     origin->image_id, "made_by", CARREL_VERSION, "booted_by",
-                     origin->makers.booted_by, "cpu_baseline",
+    return json_pack("{ss ss* ss ss ss ss* ss*}", "image", origin->image_name, "login",
+                     origin->login[0] ? origin->login : NULL, "image_id", origin->image_id,
+                     "made_by", CARREL_VERSION, "booted_by", origin->makers.booted_by,
+                     "cpu_baseline",
                      origin->cpu_baseline ? cpu_baseline_names[origin->cpu_baseline] : NULL,
                      "template", flat || origin->template <0 ? NULL : origin->template_name);
 }

@@ -31,6 +31,8 @@ struct origin {
     enum vmm_baseline cpu_baseline; /* that it was booted with */
     struct disk_list disks;         /* of a named snapshot */
     bool is_pooled;                 /* that snapshot and its disks belong to the pool */
+    char login[2 *
+               NAME_SIZE]; /* "TENANT/NAME" of the saved login that its guest was given, or empty */
 };
 
 #define ORIGIN_NONE ((struct origin){.image = -1, .template = -1, .diff = -1})
@@ -47,11 +49,18 @@ int origin_of_record(struct origin *origin, const struct store *store, int direc
 int origin_copy(struct origin *copy, const struct origin *origin, struct error *err);
 void origin_close(struct origin *origin);
 
+/* Notes that the guest has been given this saved login of the tenant's. */
+void origin_mark_login(struct origin *origin, const struct store *store, const char *name);
+/* Fails if a snapshot's guest has a saved login other than `name`, which may be NULL. It would pass
+ * on that login's local storage and its cookies that are not held. */
+int origin_check_login(const struct origin *origin, const struct store *store, const char *name,
+                       struct error *err);
+
 /* Fails if a snapshot's guest may use CPU features beyond `bound`. */
 int origin_check_baseline(const struct origin *origin, enum vmm_baseline bound, struct error *err);
 
 /* The note for a snapshot of this VM: "image", "image_id", "made_by", "booted_by", perhaps
- * "cpu_baseline", and unless `flat` perhaps "template". */
+ * "cpu_baseline" and "login", and unless `flat` perhaps "template". */
 json_t *origin_note(const struct origin *origin, bool flat);
 
 /* What a snapshot's note, or a record's "origin", says of them. */

@@ -20,6 +20,7 @@ subdir('page')
 subdir('network')
 subdir('cdp')
 subdir('person')
+subdir('login')
 
 supervisor_needs = [state, broker, digest, page_messages]
 supervisor = declare_dependency(dependencies: supervisor_needs,

@@ -27,6 +27,7 @@ struct tree {
     struct ledger_flush *ledger_flush;
     struct page_tree *page;
     struct network_tree *network;
+    struct login_tree *login;
     struct web_port *watch_port;
 
     /* The rest is the core's. */

@@ -51,6 +51,7 @@ targets = {
   'spec': [spec, ['file_read']],
   'vocabulary': [spec, []],
   'frames': [net, []],
+  'login': [[supervisor, gateway], []],
   'hello': [gateway, []],
   'scrubber': [gateway, []],
   'override': [gateway, []],

@@ -387,6 +387,17 @@ def endpoint():
             for choice in (0, 9, 20, 21, 29, 134)]
 
 
+def login():
+    cookie = {"name": "sid", "value": "v", "domain": "a.site.test", "path": "/", "httpOnly": True}
+    cookies = [cookie, cookie | {"value": "carrel-cookie-1"}, cookie | {"expires": 5},
+               cookie | {"name": "b", "domain": ".site.test", "sameSite": "Lax", "sourcePort": 443,
+                         "expires": 5e9, "partitionKey": {"topLevelSite": "https://b.test"}}]
+    held = [{"name": "sid", "value": "w", "token": "carrel-cookie-1", "domain": "a.site.test"}]
+    return [encoded(cookies) + b"\xffhttps://a.site.test [1]\xffhttp://b.test:81 [2]",
+            encoded({"format": 1, "cookies": cookies, "held": held,
+                     "storage": {"https://a.site.test": "[]"}})]
+
+
 def secret():
     keys = {"AccessKeyId": "A", "SecretAccessKey": "S", "SessionToken": "T",
             "Expiration": "2030-01-31T12:00:00.5+01:00"}
@@ -553,7 +564,7 @@ SEEDS = {"import": imports} | {make.__name__: make for make in [
     virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
     guest, page, vmm, reports, answerer, gateway, lease, encrypted, listing, refusal, assets,
     browser, archive, rpc, cdp, audit, reply, builtin, endpoint, secret, spec, vocabulary, frames,
-    hello, scrubber, override, exchange, arm64_board, arm64_loader, watch, privacy]}
+    login, hello, scrubber, override, exchange, arm64_board, arm64_loader, watch, privacy]}
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():

@@ -105,9 +105,10 @@ struct dialog {
 struct survey {
     char session[ID_SIZE], planners_session[ID_SIZE];
     bool opening;
-    bool has_view;   /* the view that is kept is the survey's */
-    json_t *avoided; /* or NULL */
-    json_t *dialogs; /* the messages since the last reading */
+    bool answers_itself; /* each request gets an empty page: see storage.h */
+    bool has_view;       /* the view that is kept is the survey's */
+    json_t *avoided;     /* or NULL */
+    json_t *dialogs;     /* the messages since the last reading */
 };
 
 /* Of the action that is under way. See traffic.h and causes.h. */
@@ -148,6 +149,7 @@ struct browser {
     /* Our other sessions, by id: {"type", "id" of the target, "parent" session, "tab" or 0}. */
     json_t *targets;
     bool has_service_workers; /* or has had */
+    json_t *origins;          /* see storage.h; as keys, the latest last; or NULL */
     json_t *emulation;        /* see emulation.h; or NULL */
     json_t *local_hosts;      /* patterns of the names that lead to the guest itself; or NULL */
     struct traffic traffic;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "guest/page/model/reposts.h"
+#include "guest/page/model/storage.h"
 #include "guest/page/model/tabs.h"
 #include "guest/page/model/traffic.h"
 #include "guest/page/model/world.h"
@@ -59,6 +60,8 @@ void on_navigated(struct browser *browser, struct source from, const json_t *par
     const json_t *about = json_object_get(params, "frame");
     struct frame *frame =
         find_or_add(from, json_text_at(about, "id", ""), json_text_at(about, "parentId", ""));
+    if (frame)
+        storage_note_document(browser, tab, about);
     /* Makes sure that the document gets its worlds: see awaken() in gather.c. */
     if (frame && is_root_of(browser, from, frame))
         cdp_send(&browser->pipe, from.session, "Runtime.evaluate",

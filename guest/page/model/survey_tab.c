@@ -132,11 +132,23 @@ static bool is_avoided(const struct survey *survey, const char *url)
     return false;
 }
 
+static void answer_with_nothing(struct browser *browser, struct source from, const json_t *params)
+{
+    cdp_send(&browser->pipe, from.session, "Fetch.fulfillRequest",
+             json_pack("{ss si s[{ssss}] ss}", "requestId", json_text_at(params, "requestId", ""),
+                       "responseCode", 200, "responseHeaders", "name", "Content-Type", "value",
+                       "text/html", "body", ""));
+}
+
 void survey_on_request(struct browser *browser, struct source from, const json_t *params)
 {
     static const char *const reads[] = {"GET", "HEAD", "OPTIONS", NULL};
     /* An icon or a script may well be named for deleting. */
     static const char *const assets[] = {"Stylesheet", "Script", "Font", "Image", NULL};
+    if (browser->survey.answers_itself) {
+        answer_with_nothing(browser, from, params);
+        return;
+    }
     const json_t *request = json_object_get(params, "request");
     bool allowed = page_word_index(reads, json_text_at(request, "method", "")) >= 0 &&
                    (page_word_index(assets, json_text_at(params, "resourceType", "")) >= 0 ||

@@ -15,10 +15,10 @@
 
 static const struct verb *find_verb(const char *name)
 {
-    static const struct verb *const tables[] = {action_verbs,     copying_verbs,    devtools_verbs,
-                                                navigation_verbs, person_verbs,     pointer_verbs,
-                                                region_verbs,     screenshot_verbs, survey_verbs,
-                                                transfer_verbs,   view_verbs,       warm_verbs};
+    static const struct verb *const tables[] = {
+        action_verbs,   copying_verbs, devtools_verbs, login_verbs,      navigation_verbs,
+        person_verbs,   pointer_verbs, region_verbs,   screenshot_verbs, survey_verbs,
+        transfer_verbs, view_verbs,    warm_verbs};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct verb *verb = tables[i]; verb->name; verb++) {
             if (strcmp(verb->name, name) == 0)

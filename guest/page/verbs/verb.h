@@ -32,9 +32,9 @@ struct verb {
     enum verb_kind kind;
 };
 
-extern const struct verb action_verbs[], copying_verbs[], devtools_verbs[], navigation_verbs[],
-    person_verbs[], region_verbs[], pointer_verbs[], screenshot_verbs[], survey_verbs[],
-    transfer_verbs[], view_verbs[], warm_verbs[];
+extern const struct verb action_verbs[], copying_verbs[], devtools_verbs[], login_verbs[],
+    navigation_verbs[], person_verbs[], region_verbs[], pointer_verbs[], screenshot_verbs[],
+    survey_verbs[], transfer_verbs[], view_verbs[], warm_verbs[];
 
 /* Starts the browser if need be, and then sets the request's deadline. */
 enum page_status request_begin(const struct page_request *request);

@@ -10,10 +10,9 @@
 #include "base/text.h"
 #include "host/gateway/secrets/cookie_policy.h"
 #include "host/gateway/secrets/swap.h"
+#include "host/gateway/site.h"
 #include "host/spec/egress/names.h"
 #include "host/spec/egress/paths.h"
-
-#define TOKEN_PREFIX "carrel-cookie-"
 
 enum {
     MIN_SCRUBBED = 8 /* a value such as "1" or "deleted" is no secret, and is all over a page */
@@ -26,6 +25,7 @@ struct cookie_jar {
     const struct egress *egress;
     pthread_mutex_t lock;
     json_t *cookies; /* the one used last is last */
+    json_t *guards;  /* by site: the names that are held though not HttpOnly, as keys */
     atomic_uint_least64_t version;
     atomic_bool holds_all;
 };
@@ -35,6 +35,7 @@ struct cookie_jar *jar_new(const struct egress *egress, const json_t *saved)
     struct cookie_jar *jar = NEW(struct cookie_jar);
     jar->egress = egress;
     jar->cookies = json_is_array(saved) ? json_deep_copy(saved) : json_array();
+    jar->guards = json_object();
     pthread_mutex_init(&jar->lock, NULL);
     return jar;
 }
@@ -42,6 +43,7 @@ struct cookie_jar *jar_new(const struct egress *egress, const json_t *saved)
 void jar_free(struct cookie_jar *jar)
 {
     json_decref(jar->cookies);
+    json_decref(jar->guards);
     free(jar);
 }
 
@@ -155,11 +157,27 @@ static const char *keep(struct cookie_jar *jar, json_t *cookie)
         random_fill(random, sizeof(random), &ignored))
         return NULL;
     text_hex(digits, random, sizeof(random));
-    json_object_set_new(cookie, "token", json_sprintf(TOKEN_PREFIX "%s", digits));
+    json_object_set_new(cookie, "token", json_sprintf(JAR_TOKEN_PREFIX "%s", digits));
     json_array_append(jar->cookies, cookie);
     make_room(jar->cookies);
     jar->version++;
     return part(cookie, "token");
+}
+
+static json_t *guard_of(const struct cookie_jar *jar, const char *host)
+{
+    return json_object_size(jar->guards) ? json_object_get(jar->guards, site_of(host)) : NULL;
+}
+
+static enum cookie_ground ground_for(const struct cookie_jar *jar, const char *host,
+                                     const char *name, bool http_only)
+{
+    const json_t *guard = guard_of(jar, host);
+    if (json_object_get(guard, name))
+        return COOKIE_NAMED;
+    if (jar->holds_all || guard)
+        return cookie_ground_after_takeover(jar->egress, host, name, http_only);
+    return cookie_ground_for(jar->egress, host, name, http_only);
 }
 
 /* Returns whether the field may now go to the guest. */
@@ -171,8 +189,7 @@ static bool hold_one(struct cookie_jar *jar, const struct cookie_site *site,
     size_t end = strcspn(text, ";");
     AUTO_FREE char *http_only = attribute_of(text + end, "HttpOnly");
     AUTO_FREE char *name = trimmed(text, equals == end ? 0 : equals);
-    enum cookie_ground ground = (jar->holds_all ? cookie_ground_after_takeover : cookie_ground_for)(
-        jar->egress, site->host, name, http_only);
+    enum cookie_ground ground = ground_for(jar, site->host, name, http_only);
     if (ground == COOKIE_NOT_HELD || !*name) /* A token needs a name to come back under. */
         return ground == COOKIE_NOT_HELD;
     AUTO_FREE char *value = trimmed(text + equals + 1, end - equals - 1);
@@ -219,8 +236,8 @@ void jar_hold_all(struct cookie_jar *jar)
 
 bool jar_may_have_earned(struct cookie_jar *jar, const char *host)
 {
-    bool found = jar->holds_all;
     pthread_mutex_lock(&jar->lock);
+    bool found = jar->holds_all || guard_of(jar, host);
     for (size_t i = 0; !found && i < json_array_size(jar->cookies); i++) {
         const json_t *cookie = json_array_get(jar->cookies, i);
         found = json_true_at(cookie, "earned") && belongs_to(cookie, host);
@@ -236,7 +253,8 @@ static bool may_see(const struct cookie_jar *jar, const struct cookie_site *site
                                 : json_true_at(cookie, "http_only") ? COOKIE_HTTP_ONLY
                                                                     : COOKIE_NAMED;
     return belongs_to(cookie, site->host) && (site->secure || !json_true_at(cookie, "secure")) &&
-           cookie_may_return(jar->egress, site->host, part(cookie, "name"), ground);
+           (guard_of(jar, site->host) ||
+            cookie_may_return(jar->egress, site->host, part(cookie, "name"), ground));
 }
 
 /* A quick test, since most of a jar's cookies are old values that no guest has any more. */
@@ -269,9 +287,39 @@ json_t *jar_release(struct cookie_jar *jar, const struct cookie_site *site,
     return released;
 }
 
+void jar_adopt(struct cookie_jar *jar, const json_t *cookie)
+{
+    const char *domain = part(cookie, "domain");
+    if (size_of(cookie) > JAR_MAX_COOKIE || strpbrk(part(cookie, "value"), ";\r\n") || !*domain)
+        return;
+    pthread_mutex_lock(&jar->lock);
+    if (!guard_of(jar, domain))
+        json_object_set_new(jar->guards, site_of(domain), json_object());
+    if (!json_true_at(cookie, "http_only"))
+        json_object_set_new(guard_of(jar, domain), part(cookie, "name"), json_true());
+    if (!json_list_has(jar->cookies, cookie))
+        json_array_append_new(jar->cookies, json_deep_copy(cookie));
+    make_room(jar->cookies);
+    jar->version++;
+    pthread_mutex_unlock(&jar->lock);
+}
+
+json_t *jar_save_guards(struct cookie_jar *jar)
+{
+    pthread_mutex_lock(&jar->lock);
+    json_t *copy = json_deep_copy(jar->guards);
+    pthread_mutex_unlock(&jar->lock);
+    return copy;
+}
+
+void jar_restore_guards(struct cookie_jar *jar, const json_t *saved)
+{
+    json_object_update_new(jar->guards, json_deep_copy(saved));
+}
+
 char *jar_find_token(struct cookie_jar *jar, const char *text)
 {
-    const char *found = strstr(text, TOKEN_PREFIX);
+    const char *found = strstr(text, JAR_TOKEN_PREFIX);
     char *name = NULL;
     pthread_mutex_lock(&jar->lock);
     for (size_t i = 0; found && !name && i < json_array_size(jar->cookies); i++) {

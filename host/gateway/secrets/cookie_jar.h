@@ -8,6 +8,7 @@
 #include "host/http/head.h"
 #include "host/spec/egress/egress.h"
 
+#define JAR_TOKEN_PREFIX "carrel-cookie-"
 #define JAR_MAX_COOKIES 1024
 #define JAR_MAX_BYTES (1 * MIB)
 #define JAR_MAX_COOKIE (8 * KIB)
@@ -39,6 +40,15 @@ bool jar_may_have_earned(struct cookie_jar *jar, const char *host);
  * with its "name". */
 json_t *jar_release(struct cookie_jar *jar, const struct cookie_site *site,
                     struct http_head *request);
+
+/* Takes one of the cookies that another jar's jar_save() gave, under the same token. Its site is
+ * then guarded. */
+void jar_adopt(struct cookie_jar *jar, const json_t *cookie);
+/* A guarded site has its cookies held whatever the spec says: those that are HttpOnly, and those
+ * with the name of an adopted one. A site may renew a login at any time. */
+json_t *jar_save_guards(struct cookie_jar *jar);
+/* Accepts NULL. */
+void jar_restore_guards(struct cookie_jar *jar, const json_t *saved);
 
 /* The name of the cookie whose token comes first in `text`, or NULL. Free it. */
 char *jar_find_token(struct cookie_jar *jar, const char *text);

@@ -7,7 +7,8 @@ enum cookie_ground {
     COOKIE_NOT_HELD,
     COOKIE_NAMED,     /* by `hold_cookies` */
     COOKIE_HTTP_ONLY, /* on a credential's site: no script needs its value */
-    COOKIE_EARNED,    /* HttpOnly on any other site, once a person has had control */
+    COOKIE_EARNED, /* HttpOnly on any other site, once a person has had control or a saved login is
+                      for it */
 };
 
 enum cookie_ground cookie_ground_for(const struct egress *egress, const char *host,

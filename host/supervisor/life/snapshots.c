@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "host/spec/spec_login.h"
 #include "host/state/snapshots.h"
 #include "host/supervisor/children/guest.h"
 #include "host/supervisor/children/vm.h"
@@ -230,6 +231,8 @@ void method_rollback(struct request *request)
     life_begin_operation(request, LIFE_ROLLBACK);
     if (origin_of_snapshot(&rollback->origin, &session->tree->store, name, &err) ||
         origin_check_baseline(&rollback->origin, session->tree->spec.cpu_baseline, &err) ||
+        origin_check_login(&rollback->origin, &session->tree->store,
+                           spec_login(&session->tree->spec), &err) ||
         tenancy_admit_machine(session->tree, &rollback->origin, &err) ||
         disks_for_rollback(session, &rollback->origin, &rollback->disks, &err) ||
         !(rollback->vm = session_vm_launch(session, &rollback->origin, disks_set(rollback->disks),

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "host/spec/edit.h"
+#include "host/spec/spec_login.h"
 #include "host/state/claim.h"
 #include "host/state/lineage.h"
 #include "host/supervisor/children/kvm_check.h"
@@ -123,6 +124,8 @@ static int open_origin(struct origin *origin, const struct tree *tree, int direc
         (spec->memory && spec->memory != origin->memory_size))
         return error_set(err, "the saved machine has %u vCPU(s) and %s, which cannot be changed",
                          origin->cpus, units_show_size(origin->memory_size).text);
+    if (!record && origin_check_login(origin, &tree->store, spec_login(spec), err))
+        return -1;
     /* A suspended session can only go on as it is, whatever its ceiling has come to ask for. */
     return record ? 0 : origin_check_baseline(origin, spec->cpu_baseline, err);
 }

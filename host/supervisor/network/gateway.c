@@ -100,6 +100,9 @@ static void on_message(void *context, struct message *message)
     case GATEWAY_EVENT:
         take_event(gateway, message);
         break;
+    case GATEWAY_ANSWER:
+        calls_take_answer(tree, message);
+        break;
     case GATEWAY_ACTIVITY:
         take_activity(tree, message);
         break;
@@ -117,6 +120,7 @@ static void report_exit(struct gateway *gateway)
     struct tree *tree = gateway->tree;
     struct error cause = gateway->cause;
     gateway_stop(tree);
+    calls_fail(tree, NULL, cause.text);
     struct session *session;
     TAILQ_FOREACH(session, &tree->sessions, link) {
         const struct network_session *network = session->network;

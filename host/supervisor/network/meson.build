@@ -1,4 +1,5 @@
 supervisor_sources += files(
+  'calls.c',
   'card.c',
   'codes.c',
   'events.c',

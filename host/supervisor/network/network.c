@@ -157,6 +157,7 @@ static void guest_lost(struct session *session)
     struct network_session *network = session->network;
     if (!network)
         return;
+    calls_fail(session->tree, session, "the guest has stopped");
     trust_cancel(session);
     card_close(network->card);
     if (network->attached)

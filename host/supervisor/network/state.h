@@ -7,6 +7,7 @@
  *   spare_cas.c  keeps CAs that were made ahead of time
  *   card.c       starts a session's carrel-net on its first frame
  *   gateway.c    starts the tree's carrel-gateway on first need
+ *   calls.c      asks it for a saved login's cookies
  *   events.c     turns what those two report into audit records and notes for the operator */
 #pragma once
 
@@ -23,6 +24,8 @@ struct network_tree {
     char *ca;                  /* as PEM, once a spare or a gateway has told it */
     uint32_t spares_wanted;    /* from a gateway that is not yet ready, and so has met no guest */
     struct buffer saved_state; /* the last GATEWAY_STATE: the CA's key and the cookies, encrypted */
+    LIST_HEAD(, gateway_call) calls;
+    uint32_t last_call;
 };
 
 enum guest_trust {
@@ -77,6 +80,10 @@ void gateway_stop(struct tree *tree);
 /* Does nothing unless the gateway runs. */
 void gateway_send(struct tree *tree, const struct message *message);
 int gateway_attach(struct session *session, int link, struct error *err);
+
+/* calls.c. `session` is NULL to fail those of all. */
+void calls_take_answer(struct tree *tree, const struct message *message);
+void calls_fail(struct tree *tree, const struct session *session, const char *why);
 
 /* events.c */
 void events_start(struct session *session);

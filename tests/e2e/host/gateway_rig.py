@@ -5,6 +5,7 @@ import http.client
 import itertools
 import json
 import os
+import queue
 import socket
 import ssl
 import struct
@@ -22,6 +23,7 @@ from harness.web import egress_entry
 # enum gateway_message
 RESTORE, START, SECRET, ATTACH, PROMOTE, DETACH, RECORDED, NOT_RECORDED, HOLD_ALL = range(1, 10)
 READY, FAILED, STATE, EVENT, ACTIVITY, PROMOTED = range(100, 106)
+EXPORT, IMPORT, ANSWER = 10, 11, 107
 KEY = bytes(range(32))
 PROGRAM = os.environ.get("CARREL_TEST_GATEWAY", BUILD / "carrel-gateway")
 
@@ -174,6 +176,7 @@ class Gateway:
                  clock=None):
         self.events, self.activity, self.promoted = [], {}, set()
         self.state = self.failure = None
+        self._answers = queue.Queue()
         self.on_event = lambda event: True
         self.owned = ExitStack()
         self._numbers = itertools.count(1)
@@ -219,6 +222,8 @@ class Gateway:
             self.promoted.add(id)
         elif kind == STATE:
             self.state = data
+        elif kind == ANSWER:
+            self._answers.put(json.loads(data))
         elif kind == READY:
             self.ca_file.write_bytes(data)
             self._started.set()
@@ -229,6 +234,10 @@ class Gateway:
     def sync(self):
         """Returns once the gateway has handled all that was sent."""
         Guest(self, next(self._numbers), None).promote()
+
+    def call(self, kind, params):
+        self.send(kind, data=json.dumps(params).encode())
+        return self._answers.get(timeout=scaled(10))
 
     def set_secret(self, name, secret):
         self.send(SECRET, data=f"{name}\0{secret}".encode())

@@ -20,6 +20,7 @@ from harness import CHECKOUT, WebServer, scaled, wait_until
 from harness.limits import limit
 from harness.peers import NODE, environment
 from harness.planner import resolver_rules
+from harness.scripted_login import Browser
 from harness.scripted_page import ScriptedPage, result_frames
 from harness.standin import PAGE_PORT, StandIn
 
@@ -254,6 +255,17 @@ def test_a_detached_session_and_a_promoted_fork_stay(project, host):
     await again.close();
     say([s.id, again.id]);""", spec=host.write_spec(SMALL | {"tenant": "acme"}))
     assert states(host, "--tenant", "acme") == dict.fromkeys(ids, "running")
+
+
+def test_a_login_is_saved(project, host):
+    browser = Browser(host)
+    project.run(host, """
+    for (const replace of [false, true]) {
+        await using s = await carrel.run({...SMALL, egress: ["site.test"]});
+        await s.saveLogin("ann", {replace});
+    }""")
+    host.boot(spec={"egress": ["site.test"], "login": "ann"})
+    assert browser.values == ["first"]
 
 
 def test_sleep_and_snapshots(project, host):

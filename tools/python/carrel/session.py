@@ -111,6 +111,10 @@ class Session(Agent):
     async def rollback(self, snapshot: str) -> None:
         await self.call("rollback", snapshot=snapshot)
 
+    async def save_login(self, name: str, *, replace: bool = False) -> None:
+        """Keeps the browser's cookies and local storage, for a spec's `login`."""
+        await self.call("login.save", name=name, replace=replace)
+
     async def pause(self) -> None:
         await self.call("pause")
 

@@ -15,7 +15,7 @@ MESSAGES = [f"{program}/messages.h" for program in PROGRAMS]
 SUPERVISOR_NEEDS = ["host/spec", "host/state", "host/audit", "host/broker", "snapshot", *MESSAGES]
 CORE = ["host/supervisor", "host/supervisor/children", *SUPERVISOR_NEEDS]
 MODULES = [f"host/supervisor/{module}"
-           for module in ("ask", "page", "network", "cdp", "person")]
+           for module in ("ask", "page", "network", "cdp", "person", "login")]
 
 # What each unit may include, beside itself and base/. A file is in the deepest unit that holds it.
 MAY_INCLUDE: dict[str, list[str]] = {

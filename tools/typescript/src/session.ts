@@ -167,6 +167,11 @@ export class Session extends Agent {
         await this.call("rollback", {snapshot});
     }
 
+    /** Keeps the browser's cookies and local storage, for a spec's `login`. */
+    async saveLogin(name: string, options?: {replace?: boolean}): Promise<void> {
+        await this.call("login.save", {...options, name});
+    }
+
     async pause(): Promise<void> {
         await this.call("pause");
     }

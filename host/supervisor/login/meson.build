@@ -1,0 +1,6 @@
+supervisor_sources += files(
+  'contents.c',
+  'login.c',
+  'save.c',
+  'transfer.c',
+)
