@@ -20,6 +20,7 @@ page_script_files = files(
   'script/values.js',
   'script/codes.js',
   'script/privacy.js',
+  'script/pickers.js',
   'script/steps.js',
   'script/entering.js',
   'script/inputs.js',
