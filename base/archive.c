@@ -99,7 +99,8 @@ static int pack(void *context, const char *name)
     struct walk inside = {walk->stream, fd, walk->depth + 1, walk->progress, walk->err};
     if (inside.depth > ARCHIVE_MAX_DEPTH)
         return error_set(walk->err, "'%s' lies more than %d deep", name, ARCHIVE_MAX_DEPTH);
-    if (put_entry(walk, ENTRY_DIRECTORY, &status, name) || directory_each(fd, ".", pack, &inside))
+    if (put_entry(walk, ENTRY_DIRECTORY, &status, name) ||
+        directory_each_or_fail(fd, ".", pack, &inside, walk->err))
         return -1;
     return put_entry(walk, ENTRY_END, &status, "");
 }

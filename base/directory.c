@@ -33,11 +33,9 @@ static int is_real_entry(const struct dirent *entry)
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-int directory_each(int parent, const char *path, int (*visit)(void *context, const char *name),
-                   void *context)
+static int visit_entries(struct dirent **entries, int count,
+                         int (*visit)(void *context, const char *name), void *context)
 {
-    struct dirent **entries = NULL;
-    int count = scandirat(parent, path, &entries, is_real_entry, versionsort);
     int result = 0;
     for (int i = 0; i < count; i++) {
         if (result == 0)
@@ -46,6 +44,25 @@ int directory_each(int parent, const char *path, int (*visit)(void *context, con
     }
     free(entries);
     return result;
+}
+
+int directory_each(int parent, const char *path, int (*visit)(void *context, const char *name),
+                   void *context)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(parent, path, &entries, is_real_entry, versionsort);
+    return visit_entries(entries, count, visit, context);
+}
+
+int directory_each_or_fail(int parent, const char *path,
+                           int (*visit)(void *context, const char *name), void *context,
+                           struct error *err)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(parent, path, &entries, is_real_entry, versionsort);
+    if (count < 0)
+        return error_errno(err, "cannot list a directory");
+    return visit_entries(entries, count, visit, context);
 }
 
 struct removal {

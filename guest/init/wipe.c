@@ -78,6 +78,5 @@ static int visit(void *context, const char *name)
 
 int wipe_all(pid_t spared, struct error *err)
 {
-    error_set(err, "cannot list the guest's processes");
-    return directory_each(AT_FDCWD, "/proc", visit, &(struct sweep){spared, err});
+    return directory_each_or_fail(AT_FDCWD, "/proc", visit, &(struct sweep){spared, err}, err);
 }

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "host/audit/prune.h"
 #include "host/state/claim.h"
@@ -34,12 +35,14 @@ static int note_recorded_tree(void *trees, UNUSED const char *id, const json_t *
     return json_object_set_new(trees, json_text_at(record, "tree", ""), json_true());
 }
 
-/* The trees that a running or suspended session belongs to, as keys. Exclude claims first. */
-static json_t *trees_in_use(const struct store *store)
+/* The trees that a running or suspended session belongs to, as keys; or NULL. `sessions` is from
+ * claims_exclude(). */
+static json_t *trees_in_use(const struct store *store, int sessions, struct error *err)
 {
-    struct tree_search search = {store, json_object()};
-    store_each(store, STORE_SESSIONS, note_tree, &search);
-    return search.trees;
+    AUTO_JSON json_t *trees = json_object();
+    if (directory_each_or_fail(sessions, ".", note_tree, &(struct tree_search){store, trees}, err))
+        return NULL;
+    return json_incref(trees);
 }
 
 static bool sweep_unused_ledger(const struct store *store, const json_t *in_use,
@@ -56,7 +59,8 @@ bool ledger_sweep(const struct store *store, const char *tree_id)
         return false;
     /* Otherwise the search could miss both a new fork and its parent, if that ends meanwhile. */
     AUTO_CLOSE int sessions = claims_exclude(store);
-    AUTO_JSON json_t *in_use = sessions < 0 ? NULL : trees_in_use(store);
+    AUTO_JSON json_t *in_use =
+        sessions < 0 ? NULL : trees_in_use(store, sessions, &(struct error){0});
     return in_use && sweep_unused_ledger(store, in_use, tree_id);
 }
 
@@ -118,7 +122,9 @@ static int collect_sessions(const struct store *store, struct buffer *report, st
         return errno == ENOENT ? 0 : error_errno(err, "cannot open the sessions' directory");
     struct collection collection = {store, sessions, report, NULL};
     store_each(store, STORE_SESSIONS, collect_session, &collection);
-    AUTO_JSON json_t *in_use = trees_in_use(store);
+    AUTO_JSON json_t *in_use = trees_in_use(store, sessions, err);
+    if (!in_use)
+        return -1;
     record_each(store, note_recorded_tree, in_use);
     collection.trees_in_use = in_use;
     return store_each(store, STORE_LEDGERS, collect_ledger, &collection);

@@ -3,6 +3,7 @@
 
 #include "base/archive.h"
 #include "base/directory.h"
+#include "tests/base/descriptors.h"
 #include "tests/base/scratch.h"
 
 TestSuite(archive, .init = scratch_enter, .fini = scratch_leave);
@@ -129,4 +130,16 @@ Test(archive, depth_is_limited_both_ways)
         put_entry(&stream, DIRECTORY_ENTRY, "d", NULL);
     cr_assert_eq(unpack(stream.data, stream.length, "deeper", &err), -1);
     cr_assert_str_eq(err.text, "the copy is malformed");
+}
+
+Test(archive, a_directory_that_cannot_be_listed_is_not_copied_as_empty)
+{
+    struct error err;
+    cr_assert_eq(mkdir("from", 0755), 0);
+    scratch_write("from/file", "text");
+    AUTO_CLOSE int fd = memfd_create("stream", MFD_CLOEXEC);
+    struct rlimit before = descriptors_leave_one();
+    int result = archive_pack("from", fd, NULL, &err);
+    descriptors_restore(before);
+    cr_assert_eq(result, -1);
 }

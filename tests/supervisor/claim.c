@@ -1,6 +1,7 @@
 #include "host/state/claim.h"
 #include "base/directory.h"
 #include "host/state/collect.h"
+#include "tests/base/descriptors.h"
 #include "tests/supervisor/store.h"
 
 TestSuite(claim, .init = scratch_enter, .fini = scratch_leave);
@@ -98,4 +99,16 @@ Test(claim, a_record_that_cannot_be_read_keeps_its_memory)
     cr_assert_null(record_load(&store, "a", &err));
     cr_assert_not_null(strstr(err.text, "newer Carrel"));
     cr_assert_eq(memory_files(SESSIONS "a"), 1);
+}
+
+Test(claim, a_ledger_stays_if_the_sessions_cannot_be_listed)
+{
+    struct store store = open_store();
+    AUTO_CLOSE int session = take(&store, "a");
+    AUTO_CLOSE int ledgers = store_directory(&store, STORE_LEDGERS, &(struct error){0});
+    scratch_write(LEDGER, "spent");
+    struct rlimit before = descriptors_leave_one();
+    bool swept = ledger_sweep(&store, "tree1");
+    descriptors_restore(before);
+    cr_assert(!swept && access(LEDGER, F_OK) == 0);
 }

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include "base/alloc.h"
+#include "base/directory.h"
 #include "host/broker/ledger.h"
 #include "host/spec/spec.h"
 #include "host/state/claim.h"
@@ -43,7 +44,8 @@ int share_take(const struct store *store, const char *id, int directory, json_t 
     if (sessions < 0)
         return error_errno(err, "cannot count the sessions of its fork tree");
     struct census census = {store, sessions, json_text_at(record, "tree", ""), id, 0};
-    store_each(store, STORE_SESSIONS, count_if_staying, &census);
+    if (directory_each_or_fail(sessions, ".", count_if_staying, &census, err))
+        return error_wrap(err, "cannot count the sessions of its fork tree");
     if (census.staying == 0)
         return 0;
 
