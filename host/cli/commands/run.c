@@ -180,6 +180,9 @@ static int resume(struct invocation *call, struct error *err)
         int result = errno == ENOENT ? start(call, id, true, err) : -1;
         return MIN(result, 1);
     }
+    if (flag_given(call, "spec"))
+        return error_set(
+            err, "session '%s' is not suspended, so its spec cannot change; suspend it first", id);
     AUTO_JSON json_t *result =
         client_send(&client, "resume", NULL, NULL, err) ? NULL : client_receive(&client, err);
     return result && puts(id) >= 0 ? 0 : -1;

@@ -87,3 +87,11 @@ def test_an_idle_session_outlasts_a_wake_that_fails():
         wait_until(lambda: session.inspect()["state"] == "idle", "the session is idle again")
         away.rename(vmm)
         assert session.command("resume").text == session.id
+
+
+def test_a_new_spec_is_refused_for_a_session_that_is_not_suspended():
+    with StandIn() as carrel:
+        session = carrel.boot()
+        session.command("pause")
+        refusal = session.command("resume", "--spec", carrel.write_spec({}), status=1)
+        assert "not suspended" in refusal.error and session.inspect()["state"] == "paused"
