@@ -261,8 +261,9 @@ def test_a_login_is_saved(project, host):
     browser = Browser(host)
     project.run(host, """
     for (const replace of [false, true]) {
-        await using s = await carrel.run({...SMALL, egress: ["site.test"]});
+        const s = await carrel.run({...SMALL, egress: ["site.test"]});
         await s.saveLogin("ann", {replace});
+        await s.close();
     }""")
     host.boot(spec={"egress": ["site.test"], "login": "ann"})
     assert browser.values == ["first"]
