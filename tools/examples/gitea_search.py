@@ -5,6 +5,7 @@ titles are masked, so each fork deletes one issue and asks its own database for 
 import argparse
 import os
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ import carrel
 from carrel.gym import Env
 from gitea_site import SPEC, issues_in, volume_named
 from tree_svg import Box, draw
+
+PATIENCE_STEPS = 20
 
 
 @dataclass(eq=False)
@@ -31,20 +34,34 @@ class Node:
         return self
 
 
-def click(env: Env, role: str, text: str | None = None, place: int = 0) -> tuple[float, bool]:
-    if not (found := env.view.find_all(role, text) if env.view else []):
-        raise carrel.Error(f"the page has no {role} {text or ''}")
-    observation, reward, terminated, _, info = env.step(f"click('{found[place].handle}')")
+def find(env: Env, role: str, text: str | None = None) -> list[carrel.Node]:
+    return env.view.find_all(role, text) if env.view else []
+
+
+def wait_until(env: Env, has_happened: Callable[[], object], what: str) -> None:
+    """A page on a busy host may still be changing when an action returns."""
+    for _ in range(PATIENCE_STEPS):
+        if has_happened():
+            return
+        env.step("noop(500)")
+    raise carrel.Error(f"the page never showed {what}")
+
+
+def click(env: Env, role: str, text: str | None = None, place: int = 0) -> None:
+    wait_until(env, lambda: find(env, role, text), text or f"a {role}")
+    observation, *_, info = env.step(f"click('{find(env, role, text)[place].handle}')")
     if info["status"] != "ok":
         raise carrel.Error(f"a click on a {role} gave {observation['outcome']}")
-    return reward, terminated
 
 
 def delete_issue(parent: Node, fork: Env, number: int) -> Node:
     """One move, in the list of issues, which ends with the oldest. Put your own policy here."""
+    before = len(find(fork, "checkbox"))
     click(fork, "checkbox", place=-1 - issues_in(fork.session).index(number))
     click(fork, "button", "Delete")
-    score, done = click(fork, "button", "Confirm")
+    click(fork, "button", "Confirm")
+    wait_until(fork, lambda: len(find(fork, "checkbox")) == before - 1, "the shorter list")
+    _, score, done, _, _ = fork.step("noop(0)")
     return Node(fork, [*parent.deleted, number], score, done).measure()
 
 

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import subprocess
+from contextlib import ExitStack
 from xml.etree import ElementTree
 
 import carrel as client
@@ -64,9 +65,10 @@ def all_but(*deleted):
 
 def test_eight_forks_each_delete_an_issue_and_the_volume_keeps_the_winners(host):
     spec = {"trust": [{"origin": ORIGIN, "trusted": ["#issue-list"]}]} | volume_named("eight")
-    with Env("gitea-ready", ["site", "score"], spec, screenshots=False) as parent:
+    with Env("gitea-ready", ["site", "score"], spec, screenshots=False) as parent, \
+            ExitStack() as each:
         parent.reset()
-        forks = dict(zip(TITLES, parent.fork(8)))
+        forks = dict(zip(TITLES, map(each.enter_context, parent.fork(8))))
         scores = [delete_issue(Node(parent, []), fork, number).score
                   for number, fork in forks.items()]
         assert scores == [1 if "Cheap" in title else -1 for title in TITLES.values()]
@@ -75,8 +77,6 @@ def test_eight_forks_each_delete_an_issue_and_the_volume_keeps_the_winners(host)
         assert parent.step("reload()")[4] == {"status": "ok"}
         assert issues_shown(parent) == issues_in(parent.session) == all_but()
         assert len(forks[5].session.promote(only=True)) == 7
-        for fork in forks.values():
-            fork.close()
     with session_on("eight") as session:
         assert issues_in(session) == all_but(5)
         site(session, "start")
