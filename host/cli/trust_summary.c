@@ -17,7 +17,8 @@ static int describe_file(const char *path, struct buffer *out, size_t *rules, st
     struct vocabulary_counts counts = vocabulary_count(vocabulary);
     buffer_format(out, "%zu phrases and %zu images of %s", counts.phrases, counts.images, path);
     if (counts.candidates)
-        buffer_format(out, " (not its %zu candidates)", counts.candidates);
+        buffer_format(out, " (not its %zu candidate%s)", counts.candidates,
+                      counts.candidates == 1 ? "" : "s");
     *rules += json_array_size(vocabulary_rules(vocabulary));
     vocabulary_free(vocabulary);
     return 0;

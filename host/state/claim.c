@@ -114,6 +114,8 @@ bool claim_is_held(const struct store *store, const char *id)
 size_t claims_count(int excluded)
 {
     struct census census = {excluded, 0};
-    directory_each(excluded, ".", count_if_held, &census);
+    if (excluded >= 0 &&
+        directory_each_or_fail(excluded, ".", count_if_held, &census, &(struct error){0}))
+        return SIZE_MAX;
     return census.held;
 }

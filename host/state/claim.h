@@ -20,5 +20,5 @@ bool claim_is_held(const struct store *store, const char *id);
 
 /* While the descriptor that this returns is open, no name is claimed. If it fails it sets errno. */
 int claims_exclude(const struct store *store);
-/* How many names are held, given that descriptor. */
+/* How many names are held, given that descriptor. SIZE_MAX if they cannot be listed. */
 size_t claims_count(int excluded);

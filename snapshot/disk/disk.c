@@ -50,7 +50,7 @@ static int open_layers(struct disk *disk, struct error *err)
         if (!*layer->parent || layer->size != disk_size(disk))
             return error_set(err, "its layer %zu does not fit its base", i);
         if (layer->state != LAYER_NEW)
-            disk->durable_count = i + (layer->state == LAYER_SEALED);
+            disk->durable_count = i + (layer->state == LAYER_COMMITTED);
     }
     return 0;
 }

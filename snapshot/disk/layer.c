@@ -35,7 +35,7 @@ static uint64_t trailer_offset(const struct layer *layer)
 
 static bool is_sound(const struct trailer *trailer)
 {
-    return trailer->state <= LAYER_SEALED && trailer->size <= LAYER_MAX_SIZE &&
+    return trailer->state <= LAYER_COMMITTED && trailer->size <= LAYER_MAX_SIZE &&
            trailer->size % LAYER_BLOCK_SIZE == 0 && !trailer->boot[LAYER_BOOT_SIZE - 1] &&
            !trailer->parent[LAYER_ID_SIZE - 1] &&
            name_check("layer", trailer->parent, &(struct error){0}) == 0;

@@ -22,9 +22,9 @@
 #define LAYER_BOOT_SIZE 40 /* likewise */
 
 enum layer_state {
-    LAYER_NEW,     /* nothing is known of what has reached the host's disk */
-    LAYER_FLUSHED, /* the blocks of MAP_DURABLE have, and all of each layer below */
-    LAYER_SEALED,  /* it is frozen, and all of it has, with each layer below */
+    LAYER_NEW,       /* nothing is known of what has reached the host's disk */
+    LAYER_FLUSHED,   /* the blocks of MAP_DURABLE have, and all of each layer below */
+    LAYER_COMMITTED, /* it is frozen, and all of it has, with each layer below */
 };
 
 enum layer_map_kind {

@@ -198,7 +198,17 @@ def snapshot():
 
 def imports():
     front, pages = forgery(1, 0, [1, 2, 9], pack("3I", 1, 2, 0))
-    return [front + b"\3" + pages + bytes(8)]
+    disk = b"\x08\4data" + bytes(3) + b"\4more\0\x10\0"
+    return [front + b"\3" + pages + bytes([len(each)]) + each + bytes(8) for each in (b"", disk)]
+
+
+def disk():
+    def layer(at, patch):
+        return b"\4data\1" + pack("HB", at, len(patch)) + patch
+
+    writes = bytes([1, 3, 7, 8, 16, 0, 120, 8, 9])
+    return [b"\4base" + layer(0, b"\x0d\x80") + layer(at, patch) + writes
+            for at, patch in [(1, b"\xf0\xff"), (1024 + 12, b"\1"), (1024, b"X")]]
 
 
 def loader():
@@ -561,7 +571,7 @@ def exchange():
 
 
 SEEDS = {"import": imports} | {make.__name__: make for make in [
-    virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
+    disk, virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
     guest, page, vmm, reports, answerer, gateway, lease, encrypted, listing, refusal, assets,
     browser, archive, rpc, cdp, audit, reply, builtin, endpoint, secret, spec, vocabulary, frames,
     login, hello, scrubber, override, exchange, arm64_board, arm64_loader, watch, privacy]}

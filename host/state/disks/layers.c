@@ -178,29 +178,29 @@ struct layer *chain_top(const struct layer_chain *chain)
     return &chain->items[chain->count - 1];
 }
 
-static struct layer *lowest_unsealed(const struct layer_chain *chain)
+static struct layer *lowest_uncommitted(const struct layer_chain *chain)
 {
-    size_t sealed = chain->count;
-    while (sealed > 0 && chain->items[sealed - 1].state != LAYER_SEALED)
-        sealed--;
-    return &chain->items[sealed];
+    size_t committed = chain->count;
+    while (committed > 0 && chain->items[committed - 1].state != LAYER_COMMITTED)
+        committed--;
+    return &chain->items[committed];
 }
 
 int chain_sync(const struct layer_chain *chain, struct error *err)
 {
-    for (struct layer *layer = lowest_unsealed(chain); layer <= chain_top(chain); layer++) {
+    for (struct layer *layer = lowest_uncommitted(chain); layer <= chain_top(chain); layer++) {
         if (fdatasync(layer->fd))
             return error_errno(err, "cannot write a disk");
     }
     return 0;
 }
 
-int chain_seal(const struct layer_chain *chain, struct error *err)
+int chain_commit(const struct layer_chain *chain, struct error *err)
 {
     if (chain_sync(chain, err))
         return -1;
-    for (struct layer *layer = lowest_unsealed(chain); layer <= chain_top(chain); layer++) {
-        if (*layer->parent && (layer_set_state(layer, LAYER_SEALED) || fdatasync(layer->fd)))
+    for (struct layer *layer = lowest_uncommitted(chain); layer <= chain_top(chain); layer++) {
+        if (*layer->parent && (layer_set_state(layer, LAYER_COMMITTED) || fdatasync(layer->fd)))
             return error_errno(err, "cannot write a disk");
     }
     return 0;
@@ -212,7 +212,7 @@ int chain_recover(const struct layer_chain *chain, struct error *err)
     if (read_boot(boot, err))
         return -1;
     for (const struct layer *layer = chain_top(chain);
-         *layer->parent && layer->state != LAYER_SEALED && strcmp(layer->boot, boot) != 0;
+         *layer->parent && layer->state != LAYER_COMMITTED && strcmp(layer->boot, boot) != 0;
          layer--) {
         for (uint32_t chunk = 0; chunk < layer_chunk_count(layer); chunk++) {
             if (layer_match_map(layer, MAP_WRITTEN, chunk) < 0)
@@ -221,5 +221,5 @@ int chain_recover(const struct layer_chain *chain, struct error *err)
         if (layer->state == LAYER_FLUSHED)
             break;
     }
-    return chain_seal(chain, err);
+    return chain_commit(chain, err);
 }

@@ -30,7 +30,7 @@ int layers_add_over(const struct layers *layers, const char *parent, uint64_t si
 /* Gives the plain file of that volume a second name, as a base. */
 int layers_link_volume(const struct layers *layers, const char *name, char id[LAYER_ID_SIZE],
                        struct error *err);
-/* Gives this tenant the same files as `lender` has for a sealed disk. */
+/* Gives this tenant the same files as `lender` has for a committed disk. */
 int layers_borrow(const struct layers *layers, const struct store *lender, const char *id,
                   struct error *err);
 
@@ -53,7 +53,7 @@ struct layer *chain_top(const struct layer_chain *chain);
 /* Makes all that has been written to it durable. */
 int chain_sync(const struct layer_chain *chain, struct error *err);
 /* The same for one that nothing writes to any more, and marks it so. */
-int chain_seal(const struct layer_chain *chain, struct error *err);
-/* Seals a volume's disk that its holder has left. If the host went down meanwhile, the disk first
+int chain_commit(const struct layer_chain *chain, struct error *err);
+/* Commits a volume's disk that its holder has left. If the host went down meanwhile, the disk first
  * goes back to its last flush. */
 int chain_recover(const struct layer_chain *chain, struct error *err);

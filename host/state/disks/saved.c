@@ -66,5 +66,6 @@ int saved_disks_adopt(struct snapshot *draft, const struct disk_set *arrived, st
     AUTO_BUFFER struct buffer text = {0};
     disk_list_write(&disks, note);
     json_append(&text, note);
-    return disk_set_seal(arrived, err) ? -1 : snapshot_replace_note(draft, buffer_text(&text), err);
+    return disk_set_commit(arrived, err) ? -1
+                                         : snapshot_replace_note(draft, buffer_text(&text), err);
 }

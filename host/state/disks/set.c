@@ -154,10 +154,10 @@ int disk_set_sync_volumes(const struct disk_set *set, struct error *err)
     return 0;
 }
 
-int disk_set_seal(const struct disk_set *set, struct error *err)
+int disk_set_commit(const struct disk_set *set, struct error *err)
 {
     for (const struct open_disk *disk = set->items; disk < set->items + set->count; disk++) {
-        if (persist(set, *disk->below ? disk->below : disk->entry.layer, chain_seal, err))
+        if (persist(set, *disk->below ? disk->below : disk->entry.layer, chain_commit, err))
             return -1;
     }
     return 0;

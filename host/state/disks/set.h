@@ -49,7 +49,7 @@ struct disk_list disk_set_frozen(const struct disk_set *set);
  * that volume's already. */
 int disk_set_lead_volumes(const struct disk_set *set, const struct layers *layers,
                           struct error *err);
-/* These take the lock themselves. One makes all the volumes' files durable, and one seals the
+/* These take the lock themselves. One makes all the volumes' files durable, and one commits the
  * frozen disks. */
 int disk_set_sync_volumes(const struct disk_set *set, struct error *err);
-int disk_set_seal(const struct disk_set *set, struct error *err);
+int disk_set_commit(const struct disk_set *set, struct error *err);

@@ -92,7 +92,7 @@ static int merge_down(struct round *round, const char *id, const char *parent_id
     struct layer *layer = chain_top(&chain);
     if (strcmp(layer->parent, parent_id) != 0 || !has_one_name(layer[-1].fd))
         return 0;
-    if (chain_seal(&chain, round->err))
+    if (chain_commit(&chain, round->err))
         return -1;
     if (layer_copy_down(layer, &layer[-1]) || fdatasync(layer[-1].fd))
         return error_errno(round->err, "cannot merge the disk layer %s", id);

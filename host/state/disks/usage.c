@@ -1,6 +1,5 @@
 #include "host/state/disks/usage.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include "base/file.h"
@@ -12,6 +11,7 @@ struct search {
     struct layer_usage *usage;
     const struct layers *layers;
     struct error *err;
+    int (*visit)(void *search, const char *name);
 };
 
 static int note_file(void *context, const char *id)
@@ -78,26 +78,25 @@ static int note_snapshot(void *context, const char *name)
     return !note || add_users(search, note) ? error_wrap(search->err, "snapshot '%s'", name) : 0;
 }
 
-/* Unlike store_each(), it does not take a folder that cannot be listed for an empty one. */
+static int visit_if_named(void *context, const char *name)
+{
+    struct search *search = context;
+    return name_check("file", name, &(struct error){0}) ? 0 : search->visit(search, name);
+}
+
 static int each_of(struct search *search, const char *kind, int (*visit)(void *, const char *))
 {
     AUTO_FREE char *path = store_path(search->layers->store, kind, NULL);
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(path, &entries, NULL, NULL);
-    int result =
-        count < 0 && errno != ENOENT ? error_errno(search->err, "cannot list '%s'", path) : 0;
-    for (int i = 0; i < count; i++) {
-        if (result == 0 && name_check(kind, entries[i]->d_name, &(struct error){0}) == 0)
-            result = visit(search, entries[i]->d_name);
-        free(entries[i]);
-    }
-    return result;
+    search->visit = visit;
+    if (access(path, F_OK) && errno == ENOENT)
+        return 0;
+    return directory_each_or_fail(AT_FDCWD, path, visit_if_named, search, search->err);
 }
 
 /* Pins come first: a session names a file in its record or a snapshot before it drops its pin. */
 int layer_usage_read(struct layer_usage *usage, const struct layers *layers, struct error *err)
 {
-    struct search search = {usage, layers, err};
+    struct search search = {.usage = usage, .layers = layers, .err = err};
     *usage = (struct layer_usage){json_object(), json_object(), json_object()};
     if (each_of(&search, STORE_LAYERS, note_file))
         return -1;

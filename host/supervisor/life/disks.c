@@ -139,9 +139,9 @@ int disks_freeze_for(struct session *session, struct message *request, vm_done *
     return 0;
 }
 
-int disks_seal(const struct session *session, struct error *err)
+int disks_commit(const struct session *session, struct error *err)
 {
-    return session->disks ? disk_set_seal(&session->disks->set, err) : 0;
+    return session->disks ? disk_set_commit(&session->disks->set, err) : 0;
 }
 
 /* The guest's cache of a volume would be lost, and with it writes that nobody asked to undo. */

@@ -44,7 +44,7 @@ int disks_fork(struct session *fork, struct session *parent, struct error *err);
 int disks_freeze_for(struct session *session, struct message *request, vm_done *done,
                      struct error *err);
 /* Once the VMM has answered: makes the frozen disks durable. */
-int disks_seal(const struct session *session, struct error *err);
+int disks_commit(const struct session *session, struct error *err);
 
 /* Copies of a snapshot's disks, to replace the session's. Leaves *copies NULL if it has none. */
 int disks_for_rollback(struct session *session, const struct origin *origin, struct disks **copies,

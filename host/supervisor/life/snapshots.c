@@ -73,7 +73,7 @@ static void on_written(void *context, UNUSED const struct message *reply,
 {
     struct session *session = context;
     struct error err;
-    if (failure || disks_seal(session, &err))
+    if (failure || disks_commit(session, &err))
         publish(session, failure ? failure : &err);
     else
         recorder_start(session, publish);

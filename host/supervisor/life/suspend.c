@@ -55,7 +55,7 @@ static int commit(struct session *session, struct error *err)
     AUTO_JSON json_t *record = make_record(session);
     if (session->life.goal == GOAL_DESTROY)
         return error_set(err, "it is being destroyed");
-    return snapshot_open(&written, session->draft, err) || disks_seal(session, err) ||
+    return snapshot_open(&written, session->draft, err) || disks_commit(session, err) ||
                    record_save(session->directory, record, session->draft, err)
                ? -1
                : 0;

@@ -220,7 +220,7 @@ static int fetch_disks(const struct transfer *transfer, json_t *record, struct d
         memcpy(disks.items[i].layer, disk->entry.layer, LAYER_ID_SIZE);
     }
     disk_list_write(&disks, record);
-    return disk_set_seal(fetched, transfer->err);
+    return disk_set_commit(fetched, transfer->err);
 }
 
 static int fetch_template(struct bucket *bucket, const char *id, json_t *origin, struct error *err)

@@ -6,7 +6,7 @@ from collections import namedtuple
 
 BLOCK, CHUNK, MAP = 4096, 16 << 20, 512
 TRAILER = struct.Struct("<8sIIQ16s40s")
-NEW, FLUSHED, SEALED = range(3)
+NEW, FLUSHED, COMMITTED = range(3)
 Trailer = namedtuple("Trailer", "magic version state size parent boot")
 
 

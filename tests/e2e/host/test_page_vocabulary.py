@@ -178,7 +178,7 @@ def test_spec_check_says_what_each_entry_shows(host):
     assert host("spec", "check", spec).text.splitlines() == [
         "http://a.test shows only the common names of controls; 1 untrusted rule",
         f"http://b.test shows only 11 phrases and 0 images of {host.folder}/words.json "
-        "(not its 1 candidates); 1 untrusted rule",
+        "(not its 1 candidate); 1 untrusted rule",
         "* shows ANY TEXT in 'nav'", "ok"]
 
 
