@@ -121,8 +121,8 @@ def test_a_devtools_connection_that_shows_no_token(carrel, clock):
     carrel.listen(PAGE_PORT, ScriptedPage({}))
     url = urlsplit(carrel.boot(spec={"disclosure": "open"}).command("cdp").text)
     with socket.create_connection((url.hostname, url.port)) as silent:
-        clock.wait_for_alarm(seconds("cdp/client.c:HANDSHAKE_MS"))
-        clock.check_deadline(seconds("cdp/client.c:HANDSHAKE_MS"), lambda: is_readable(silent))
+        clock.wait_for_alarm(seconds("web/port.c:HANDSHAKE_MS"))
+        clock.check_deadline(seconds("web/port.c:HANDSHAKE_MS"), lambda: is_readable(silent))
         assert silent.recv(1) == b""
     wait_until(lambda: not helpers(carrel, "carrel-cdp"), "its helper has gone")
 
