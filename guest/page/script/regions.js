@@ -62,10 +62,18 @@ function isDecoration(element, style) {
     );
 }
 
+// Its textContent, without what no answerer may read.
+function labelText(node) {
+    if (!node || codeHolders.has(node) || isPrivate(node)) return "";
+    let text = isText(node) ? node.data : "";
+    for (let child = firstChild(node); child; child = nextSibling(child)) text += labelText(child);
+    return text;
+}
+
 function spokenName(element) {
     const labelledBy = (attribute(element, "aria-labelledby") ?? "").split(" ").filter(Boolean);
     const name =
-        labelledBy.map((id) => rootOf(element).getElementById(id)?.textContent ?? "").join(" ") ||
+        labelledBy.map((id) => labelText(rootOf(element).getElementById(id))).join(" ") ||
         attribute(element, "aria-label") ||
         attribute(element, "alt") ||
         (element instanceof SVGElement &&

@@ -8,6 +8,7 @@ import pytest
 from gateway_rig import credential, placeholder
 from harness import WebServer, wait_until
 from harness.planner import Planner, resolver_rules
+from harness.scripted_page import ANSWERER_PORT, answerer
 from harness.standin import StandIn
 from harness.totp import code_at, codes_since, new_seed
 
@@ -26,6 +27,7 @@ ROUTES = {
     "/one": FORM.format("<input name=code>"),
     "/six": FORM.format(BOXES) + ADVANCE,
     "/drawn": FORM.format("<input name=code maxlength=6>") + DRAWN,
+    "/named": FORM.format("<input name=code><input type=checkbox aria-labelledby=slots>") + DRAWN,
     "/spaced": FORM.format(SPACED),
     "/check": lambda request: f"<p>Code {''.join(request.form.values())} is wrong</p>",
 }
@@ -97,6 +99,15 @@ def test_the_site_gets_the_code_and_the_planner_does_not(boot, sites, path, disc
     told = [json.dumps(planner.do("view")), planner.session.command("logs").text,
             planner.session.command("audit").text]
     assert not [text for text in told if re.search(rf"\b{code}\b|{seed}", text)]
+
+
+def test_a_model_is_not_told_the_code_as_another_elements_name(carrel, boot, sites):
+    told = []
+    carrel.listen(ANSWERER_PORT, answerer(lambda _, text: told.append(text) or b'{"value": true}'))
+    planner = boot(url_of(new_seed(), period=3), qmodel={"kind": "guest"})
+    fill(planner, sites[0].origin + "/named")
+    planner.session.ask({"type": "bool"}, "Is it ticked?", selector="form")
+    assert b"checkbox" in told[0] and submitted(planner, sites[0]).encode() not in told[0]
 
 
 @pytest.mark.parametrize("size, settings", [(100, {"digits": 8, "algorithm": "sha256"}),
