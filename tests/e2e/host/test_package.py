@@ -67,8 +67,11 @@ def test_every_script_has_all_that_it_imports(usr):
     modules = [".".join(path.relative_to(tools).with_suffix("").parts).removeprefix("python.")
                for path in tools.rglob("*.py") if not path.name.startswith("__")]
     assert "support.kernels" in modules and "carrel.session" in modules
-    output("/usr/bin/python3", "-B", "-c", f"import {', '.join(modules)}", cwd=tools,
-           env={"PYTHONPATH": str(usr / "lib/python3/dist-packages")})
+    packages = usr / "lib/python3/dist-packages"
+    extra = [name for name in modules if name.startswith("carrel.gym.")]
+    for names, path in (set(modules) - set(extra), packages), (extra, f"{packages}:{BUILD}/pypi"):
+        output("/usr/bin/python3", "-B", "-c", f"import {', '.join(names)}", cwd=tools,
+               env={"PYTHONPATH": str(path)})
 
 
 def test_a_command_reaches_its_script(installed, tmp_path):

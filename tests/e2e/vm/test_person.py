@@ -35,3 +35,13 @@ def test_a_persons_code_and_the_cookie_that_it_earns_stay_from_the_planner(
         told = session.command("logs").stdout + session.command("audit").stdout
         assert not [text for text in (CODE, COOKIE)
                     if text.encode() in planner.client.received + told]
+
+    session.command("login save", "earned")
+    session.stop()
+    later = carrel.restore(browser_template, spec={"egress": [site.egress()], "disclosure": "open",
+                                                   "login": "earned"})
+    site.requests.clear()
+    with Planner(later) as planner:
+        planner.do("open", url=f"{site.origin}/account")
+        assert site.requests[0].headers["Cookie"] == f"sid={COOKIE}"
+        assert planner.sees("sid=carrel-cookie-")
