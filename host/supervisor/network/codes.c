@@ -25,9 +25,10 @@ static int load_totp(const struct tree *tree, const struct credential *credentia
                      struct totp *totp, struct error *err)
 {
     const char *secret = secrets_text(tree->network->secrets, credential->name);
-    if (!secret)
-        return error_set(err, "the credential %s has not been renewed", credential->name);
-    return totp_parse(secret, totp, err);
+    if (secret)
+        return totp_parse(secret, totp, err);
+    error_set(err, "the credential %s has not been renewed", credential->name);
+    return -1;
 }
 
 /* Opens and locks the file that says when the seed's last issued code ends. Its name is a keyed
