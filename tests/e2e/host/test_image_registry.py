@@ -5,11 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import carrel as client
 import pytest
 from erofs_reader import Image
 from harness import BUILD, CHECKOUT, free_port, wait_until
 from harness.archives import AMD64, Layout, entry, tar
+from harness.peers import aim_client
 from harness.web import is_listening
 
 LOGIN = "reader:sesame"
@@ -81,6 +84,18 @@ def test_each_form_of_reference_gives_the_same_image_as_its_layout(carrel, user,
         assert (rows["app"]["id"], rows["app"]["command"]) == (rows["saved"]["id"], ["/which"])
         assert Image(carrel, "app").text("which") == "real"
         carrel("image", "rm", "app")
+
+
+def test_python_takes_a_string_for_a_reference_and_a_path_for_a_file(carrel, user, registry,
+                                                                     monkeypatch):
+    aim_client(monkeypatch, carrel)
+    monkeypatch.setenv("REGISTRY_AUTH_FILE", str(user / ".docker/config.json"))
+    monkeypatch.setenv("HOME", str(user))
+    reference = f"{registry}/team/app:1"
+    with pytest.raises(client.Error, match="o such file"):
+        client.Tenant().import_image("app", Path(reference))
+    client.Tenant().import_image("app", reference)
+    assert Image(carrel, "app").text("which") == "real"
 
 
 def test_the_first_commands_of_the_page_for_researchers(carrel, user, registry, pushed):

@@ -84,7 +84,9 @@ class Tenant:
 
     async def import_image(self, name: str, source: FilePath, *, ref: str | None = None,
                            browser: bool = False) -> None:
-        await self._run("image import", name, os.path.abspath(source), ref=ref, browser=browser)
+        """A string may also be a reference to a registry, as for the command."""
+        place = source if isinstance(source, str) and source != "-" else os.path.abspath(source)
+        await self._run("image import", name, place, ref=ref, browser=browser)
 
     async def verify_image(self, name: str) -> bool:
         """Raises Error if it is damaged. Returns False if it had no checksum to check against."""
