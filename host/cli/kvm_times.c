@@ -52,13 +52,13 @@ static bool favours_cgroup_changes(void)
            strstr(buffer_text(&mounts), "favordynmods");
 }
 
-bool kvm_times_describe(const struct store *store, struct buffer *detail)
+bool kvm_times_describe(struct buffer *detail)
 {
     static const char *const names[] = {"making a VM takes", ", a vCPU", ", and closing them"};
     uint64_t least_ns[STEP_COUNT] = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
     uint64_t slow_ns = clock_scaled(SLOW_MS) * NS_PER_MS;
     struct error why;
-    AUTO_CLOSE int kvm = kvm_open(store, &why);
+    AUTO_CLOSE int kvm = kvm_open(&why);
     for (int i = 0; i < TRIES; i++) {
         if (kvm < 0 || try_once(kvm, least_ns, &why)) {
             buffer_format(detail, "not measured: %s", why.text);

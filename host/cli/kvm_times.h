@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "host/state/store.h"
 
 /* Appends the times to `detail`, with a remedy if one is known. Returns whether all are short. */
-bool kvm_times_describe(const struct store *store, struct buffer *detail);
+bool kvm_times_describe(struct buffer *detail);

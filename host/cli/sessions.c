@@ -13,7 +13,7 @@
 #include "host/state/record.h"
 #include "host/supervisor/children/proc_file.h"
 
-#define PATIENCE_SECONDS 5
+#define REPLY_TIMEOUT_SECONDS 5
 #define NUMBERS_PER_TREE 65536 /* that a listing puts in order */
 
 static json_t *describe_suspended(const struct store *store, const char *id, struct error *err)
@@ -60,7 +60,7 @@ json_t *session_describe(const struct store *store, const char *id, struct error
     AUTO_CLIENT struct client client = CLIENT_NONE;
     if (client_open(&client, store, id, err))
         return errno == ENOENT ? describe_suspended(store, id, err) : NULL;
-    struct timeval timeout = {.tv_sec = (time_t)clock_scaled(PATIENCE_SECONDS)};
+    struct timeval timeout = {.tv_sec = (time_t)clock_scaled(REPLY_TIMEOUT_SECONDS)};
     setsockopt(client.fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
     errno = 0;
     AUTO_JSON json_t *session =

@@ -90,32 +90,35 @@ int claims_exclude(const struct store *store)
     return sessions < 0 || flock(sessions, LOCK_EX) ? -1 : fd_take(&sessions);
 }
 
-struct census {
+static bool is_held(int sessions, const char *id)
+{
+    AUTO_CLOSE int directory = openat(sessions, id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return directory >= 0 && flock(directory, LOCK_EX | LOCK_NB);
+}
+
+struct tally {
     int sessions;
     size_t held;
 };
 
 static int count_if_held(void *context, const char *id)
 {
-    struct census *census = context;
-    AUTO_CLOSE int directory = openat(census->sessions, id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    census->held += directory >= 0 && flock(directory, LOCK_EX | LOCK_NB);
+    struct tally *tally = context;
+    tally->held += is_held(tally->sessions, id);
     return 0;
 }
 
 bool claim_is_held(const struct store *store, const char *id)
 {
     AUTO_CLOSE int sessions = claims_exclude(store);
-    struct census census = {sessions, 0};
-    count_if_held(&census, id);
-    return census.held > 0;
+    return is_held(sessions, id);
 }
 
 size_t claims_count(int excluded)
 {
-    struct census census = {excluded, 0};
+    struct tally tally = {excluded, 0};
     if (excluded >= 0 &&
-        directory_each_or_fail(excluded, ".", count_if_held, &census, &(struct error){0}))
+        directory_each_or_fail(excluded, ".", count_if_held, &tally, &(struct error){0}))
         return SIZE_MAX;
-    return census.held;
+    return tally.held;
 }

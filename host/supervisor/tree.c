@@ -56,6 +56,14 @@ struct child *tree_start_helper(struct tree *tree, const char *name, child_exite
     return child;
 }
 
+struct session *tree_oldest(const struct tree *tree)
+{
+    struct session *session = TAILQ_FIRST(&tree->sessions);
+    while (session && session->state == SESSION_ENDING)
+        session = TAILQ_NEXT(session, link);
+    return session;
+}
+
 struct session *tree_find(const struct tree *tree, const char *id)
 {
     struct session *session;

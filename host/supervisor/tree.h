@@ -80,6 +80,9 @@ int tree_run(const struct tree_plan *plan);
 /* NULL unless a session of this tree has that id and is not ending. */
 struct session *tree_find(const struct tree *tree, const char *id);
 
+/* The oldest session that is not ending, or NULL. Its audit log has what concerns the tree. */
+struct session *tree_oldest(const struct tree *tree);
+
 /* Tells the operator: on stderr, and in `carrel logs`. Past 100 lines a second they are dropped. */
 void tree_log(struct tree *tree, const char *format, ...) PRINTF(2, 3);
 

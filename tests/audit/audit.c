@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/directory.h"
 #include "base/file.h"
-#include "host/audit/story.h"
+#include "host/audit/timeline.h"
 
 #define LOG "job.jsonl"
 
@@ -323,8 +323,8 @@ Test(audit, a_tree_is_told_in_order_and_each_log_once)
     audit_close(child);
 
     AUTO_BUFFER struct buffer told = {0};
-    struct audit_story story = {f.directory, "acme", "job", true, note_entry, &told};
-    cr_assert_eq(audit_story_read(&story, &f.err), 0);
+    struct audit_timeline timeline = {f.directory, "acme", "job", true, note_entry, &told};
+    cr_assert_eq(audit_timeline_read(&timeline, &f.err), 0);
     cr_assert_str_eq((char *)told.data,
                      "job:exec job:fork child:fork child:fork lost:missing job:end child:end ");
 }

@@ -11,7 +11,7 @@ from support import warm
 from support.common import ASSETS, BUILD, Failure, Word
 
 from .meters import Meter, Reading, clock, since
-from .process import PATIENCE_SECONDS, Process
+from .process import TIMEOUT_SECONDS, Process
 
 # Should the benchmark be killed, its sessions end by themselves.
 LIFETIME = ["--timeout", "1h"]
@@ -103,7 +103,7 @@ class Control:
     def call(self, method: str, **params: object) -> Any:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         with socket.socket(socket.AF_UNIX) as stream, stream.makefile("rb") as replies:
-            stream.settimeout(PATIENCE_SECONDS)
+            stream.settimeout(TIMEOUT_SECONDS)
             stream.connect(self.path)
             stream.sendall(json.dumps(request).encode() + b"\n")
             reply = json.loads(replies.readline() or '{"error": {"message": "no reply"}}')

@@ -7,7 +7,7 @@ from support.common import Failure
 
 from .cgroup import Cgroup, cgroup
 from .meters import Reading
-from .process import PATIENCE_SECONDS
+from .process import TIMEOUT_SECONDS
 from .rig import SETTLE_SECONDS, Rig
 
 REST_SECONDS = 3  # A guest reports its free pages two seconds after it has freed them.
@@ -33,7 +33,7 @@ def idle_memory(rig: Rig, group: Cgroup, template: str, count: int) -> Reading:
     with group.entered():
         sessions = [rig.carrel.start("--from", template, "--idle-after", "100ms")[0]
                     for _session in range(count)]
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while any(rig.carrel.inspect(session)["state"] != "idle" for session in sessions):
         if time.monotonic() > deadline:
             raise Failure("a session did not become idle")

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from support.common import Failure, Word, last_lines
 
 TIME_SCALE = float(os.environ.get("CARREL_TIME_SCALE") or 1)
-PATIENCE_SECONDS = 60 * TIME_SCALE
+TIMEOUT_SECONDS = 60 * TIME_SCALE
 
 
 class Process:
@@ -51,7 +51,7 @@ class Process:
         os.write(self.input, text.encode())
 
     def read_more(self) -> bool:
-        if not self.poll.poll(1000 * PATIENCE_SECONDS):
+        if not self.poll.poll(1000 * TIMEOUT_SECONDS):
             raise self.failure("does not answer")
         more = os.read(self.output, 1 << 16)
         self.unread += more

@@ -10,7 +10,7 @@ from pathlib import Path
 from support.common import BUILD, Failure, Word
 
 from .meters import Unavailable
-from .process import PATIENCE_SECONDS, Process
+from .process import TIMEOUT_SECONDS, Process
 
 PROGRAM = Path("/usr/bin/qemu-system-x86_64")
 FIRMWARE = Path("/usr/share/qemu/qboot.rom")
@@ -44,7 +44,7 @@ class Guest:
 class Monitor:
     def __init__(self) -> None:
         self.ours, self.theirs = socket.socketpair()
-        self.ours.settimeout(PATIENCE_SECONDS)
+        self.ours.settimeout(TIMEOUT_SECONDS)
         self.lines = self.ours.makefile("rb")
 
     def migrate(self, command: str, uri: str) -> None:

@@ -16,7 +16,7 @@ from carrel.gym import Env
 from gitea_site import SPEC, issues_in, volume_named
 from tree_svg import Box, draw
 
-PATIENCE_STEPS = 20
+MAX_WAIT_STEPS = 20
 
 
 @dataclass(eq=False)
@@ -40,7 +40,7 @@ def find(env: Env, role: str, text: str | None = None) -> list[carrel.Node]:
 
 def wait_until(env: Env, has_happened: Callable[[], object], what: str) -> None:
     """A page on a busy host may still be changing when an action returns."""
-    for _ in range(PATIENCE_STEPS):
+    for _ in range(MAX_WAIT_STEPS):
         if has_happened():
             return
         env.step("noop(500)")

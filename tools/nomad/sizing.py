@@ -23,7 +23,7 @@ from support.seaweed import Seaweed
 from .local import BUCKET, descendants
 
 MIB = 1 << 20
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 PAGE = "<table>" + "".join(f"<tr><td><a href=/{row}>Item {row}</a><td>${row}.99"
                            for row in range(200))
 
@@ -48,7 +48,7 @@ def inspect(name: str) -> Any:
 
 
 def wait(what: str, ready: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not ready():
         if time.monotonic() > deadline:
             raise Failure(f"gave up waiting until {what}")

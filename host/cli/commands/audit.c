@@ -7,13 +7,13 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/socket.h"
-#include "host/audit/story.h"
+#include "host/audit/timeline.h"
 #include "host/cli/sessions.h"
 #include "host/state/claim.h"
 
 struct reading {
     const struct store *store;
-    struct audit_story story;
+    struct audit_timeline timeline;
     bool as_json;
     json_t *sessions; /* the ids met so far, as keys, in order */
     bool has_fault;
@@ -120,7 +120,7 @@ static void print_verdict(const struct reading *reading, const char *session,
     if (reading->as_json) {
         AUTO_JSON json_t *result =
             json_pack("{ss ss sI ss sI ss sb sI}", "session", session, "tenant",
-                      reading->story.tenant, "records", (json_int_t)summary->head.seq, "head",
+                      reading->timeline.tenant, "records", (json_int_t)summary->head.seq, "head",
                       summary->head.hash, "unfinished_bytes", (json_int_t)summary->unfinished_bytes,
                       "state", endings[ending].state, "counted", summary->counted, "unended_runs",
                       (json_int_t)summary->unended_runs);
@@ -139,16 +139,16 @@ static void print_verdict(const struct reading *reading, const char *session,
 static int verify_log(const struct reading *reading, const char *session, const char *head,
                       struct error *err)
 {
-    const struct audit_story *story = &reading->story;
+    const struct audit_timeline *timeline = &reading->timeline;
     struct audit_summary summary;
     enum ending ending = ending_by_socket(reading->store, session);
     AUTO_JSON json_t *live =
         ending == RUNNING ? session_describe(reading->store, session, err) : NULL;
     const char *live_head = json_text_at(live, "audit_head", NULL);
     if ((head && live_head &&
-         audit_verify(story->directory, story->tenant, session, live_head, &summary, err)) ||
-        audit_verify(story->directory, story->tenant, session, head ? head : live_head, &summary,
-                     err))
+         audit_verify(timeline->directory, timeline->tenant, session, live_head, &summary, err)) ||
+        audit_verify(timeline->directory, timeline->tenant, session, head ? head : live_head,
+                     &summary, err))
         return -1;
 
     if (summary.ended && !summary.unfinished_bytes)
@@ -170,7 +170,7 @@ static int verify_logs(const struct reading *reading, const char *head, struct e
     const char *session;
     json_t *unused;
     json_object_foreach(reading->sessions, session, unused) {
-        bool is_named = strcmp(session, reading->story.session) == 0;
+        bool is_named = strcmp(session, reading->timeline.session) == 0;
         if (verify_log(reading, session, is_named ? head : NULL, err))
             return -1;
     }
@@ -196,16 +196,16 @@ static int run(struct invocation *call, struct error *err)
                                : error_errno(err, "cannot open '%s'", path);
     AUTO_JSON json_t *sessions = json_pack("{sb}", session, true);
     struct reading reading = {.store = &call->store,
-                              .story = {.directory = directory,
-                                        .tenant = call->store.tenant,
-                                        .session = session,
-                                        .with_forks = flag_given(call, "tree"),
-                                        .visit = verify ? collect_session : show_entry,
-                                        .context = &reading},
+                              .timeline = {.directory = directory,
+                                           .tenant = call->store.tenant,
+                                           .session = session,
+                                           .with_forks = flag_given(call, "tree"),
+                                           .visit = verify ? collect_session : show_entry,
+                                           .context = &reading},
                               .as_json = flag_given(call, "json"),
                               .sessions = sessions};
     fd_raise_limit(); /* a log stays open for each fork that was alive */
-    if (audit_story_read(&reading.story, err))
+    if (audit_timeline_read(&reading.timeline, err))
         return -1;
     if (reading.has_fault)
         return error_set(err, "%s", reading.fault.text);

@@ -44,7 +44,7 @@ static void check_kvm(json_t *checks, const struct store *store)
     report(checks, "kvm", true, works, works ? "a test guest ran" : why.text);
     AUTO_BUFFER struct buffer times = {0};
     if (works) {
-        bool quick = kvm_times_describe(store, &times);
+        bool quick = kvm_times_describe(&times);
         report(checks, "kvm speed", false, quick, buffer_text(&times));
     }
     report(checks, "hardware", false, !host_is_emulated(),

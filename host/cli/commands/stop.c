@@ -15,7 +15,7 @@
 #include "host/state/disks/volume.h"
 #include "host/supervisor/remote/lease.h"
 
-#define CONNECT_PATIENCE_MS 2000
+#define CONNECT_TIMEOUT_MS 2000
 #define CONNECT_RETRY_MS 20
 
 /* If the session was its tree's last, returns only once the supervisor has gone too. */
@@ -106,7 +106,7 @@ static int connect_unless_at_rest(struct client *client, const struct store *sto
             return -1;
         if (!claim_is_held(store, id))
             return 0;
-        if (waited >= clock_scaled(CONNECT_PATIENCE_MS))
+        if (waited >= clock_scaled(CONNECT_TIMEOUT_MS))
             return error_set(err, "session '%s' is still starting, or being moved; try again", id);
         poll(NULL, 0, CONNECT_RETRY_MS);
     }

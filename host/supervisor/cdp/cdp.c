@@ -161,8 +161,6 @@ static void inspect(const struct session *session, json_t *out)
         json_object_set_new(out, "cdp", web_port_inspect(session->cdp->port));
 }
 
-static const struct field no_params[] = {{0}};
-
 static const struct method methods[] = {
     {"cdp", METHOD_CONTROL | METHOD_GUEST, web_port_params, run_cdp},
     {"cdp.close", METHOD_CONTROL, no_params, run_close},

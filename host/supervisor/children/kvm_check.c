@@ -131,7 +131,7 @@ static bool processor_is_emulated(void)
 }
 #endif
 
-int kvm_open(UNUSED const struct store *store, struct error *err)
+int kvm_open(struct error *err)
 {
     AUTO_CLOSE int kvm = open_device(err);
     AUTO_BUFFER struct buffer fault = {0};

@@ -5,7 +5,7 @@
 
 /* Opens /dev/kvm (or $CARREL_KVM_DEVICE), or says why it is of no use. Where the processor itself
  * can virtualize, that is all; elsewhere a test guest runs first. */
-int kvm_open(const struct store *store, struct error *err);
+int kvm_open(struct error *err);
 
 /* Decides by a test guest alone, and remembers the verdict in the store's home until the host
  * reboots. Unless `afresh`, a remembered verdict stands. */

@@ -177,7 +177,7 @@ static int open_first(struct session *session, struct error *err)
     session->ancestors = lineage_in_record(record);
     if (open_origin(&session->origin, tree, session->directory, record, err) ||
         tenancy_admit_machine(tree, &session->origin, err) || tenancy_admit_sessions(tree, err) ||
-        (tree->kvm = kvm_open(&tree->store, err)) < 0 || keep_volumes(tree, record, err) ||
+        (tree->kvm = kvm_open(err)) < 0 || keep_volumes(tree, record, err) ||
         disks_open(session, record, err))
         return -1;
     if (name_tree(tree, found, err) || start_modules(tree, record, err) ||

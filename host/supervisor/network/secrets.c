@@ -28,15 +28,6 @@ struct secrets {
     struct secret all[];
 };
 
-/* A tree's secrets are minted for, and recorded in the log of, its oldest session. */
-static struct session *holder(const struct tree *tree)
-{
-    struct session *session = TAILQ_FIRST(&tree->sessions);
-    while (session && session->state == SESSION_ENDING)
-        session = TAILQ_NEXT(session, link);
-    return session;
-}
-
 static void send_secret(const struct secret *secret)
 {
     struct buffer data = {0};
@@ -113,7 +104,7 @@ static void note_failure(struct secret *secret, struct session *session, struct 
 static void on_minted(void *context, const struct minted *minted)
 {
     struct secret *secret = context;
-    struct session *session = holder(secret->tree);
+    struct session *session = tree_oldest(secret->tree);
     struct error err;
     bool was_first = !secret->ever_minted;
     bool failed = session && accept_secret(secret, session, minted, &err);
@@ -128,7 +119,7 @@ static void on_minted(void *context, const struct minted *minted)
 static void start_minting(void *context)
 {
     struct secret *secret = context;
-    const struct session *session = holder(secret->tree);
+    const struct session *session = tree_oldest(secret->tree);
     secret->asked_at_ms = clock_monotonic_ns() / NS_PER_MS;
     if (session)
         secret->mint = mint_start(secret->tree->loop, secret->source, secret->tree->store.tenant,
@@ -138,7 +129,7 @@ static void start_minting(void *context)
 static void on_expiry(void *context)
 {
     struct secret *secret = context;
-    struct session *session = holder(secret->tree);
+    struct session *session = tree_oldest(secret->tree);
     struct error ignored;
     secret_erase(&secret->value);
     send_secret(secret);

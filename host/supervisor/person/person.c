@@ -3,8 +3,6 @@
 #include "host/supervisor/person/state.h"
 #include "host/supervisor/web/port.h"
 
-static const struct field no_params[] = {{0}};
-
 /* Only a takeover and its input wake a session, or keep it awake. */
 static const struct method methods[] = {
     {"watch", METHOD_CONTROL, web_port_params, viewers_open},

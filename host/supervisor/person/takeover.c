@@ -9,7 +9,7 @@
 #include "host/supervisor/page/verbs.h"
 #include "host/supervisor/person/state.h"
 
-#define PATIENCE_MS 5000
+#define VERB_TIMEOUT_MS 5000
 #define INPUT_MS 5000
 #define MAX_PERSON_NAME 200
 #define MAX_WHEEL 100000
@@ -128,7 +128,7 @@ static void begin(struct request *request)
     cdp_bar_clients(session, true);
     network_hold_all_cookies(session->tree);
     session->person->verb_deadline = timer_new(session->tree->loop, on_verb_deadline, session);
-    timer_start(session->person->verb_deadline, clock_scaled(PATIENCE_MS));
+    timer_start(session->person->verb_deadline, clock_scaled(VERB_TIMEOUT_MS));
     link_submit(session->page, &(struct page_order){.request = json_pack("{ss}", "verb", "ping"),
                                                     .done = on_browser_free,
                                                     .context = session});

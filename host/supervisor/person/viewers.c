@@ -15,19 +15,16 @@ struct viewer {
     json_t *name; /* for the audit log */
 };
 
-static struct session *oldest_session(void *tree)
+static struct session *audited_session(void *tree)
 {
-    struct session *session = TAILQ_FIRST(&((struct tree *)tree)->sessions);
-    while (session && session->state == SESSION_ENDING)
-        session = TAILQ_NEXT(session, link);
-    return session;
+    return tree_oldest(tree);
 }
 
 static void on_call(void *context, struct rpc_call *call)
 {
     const struct viewer *viewer = context;
     const char *id = json_text_at(call->params, "session", NULL);
-    struct session *session = id ? tree_find(viewer->tree, id) : oldest_session(viewer->tree);
+    struct session *session = id ? tree_find(viewer->tree, id) : tree_oldest(viewer->tree);
     if (strcmp(call->method, "takeover") == 0)
         json_object_set(call->params, "person", viewer->name);
     if (session)
@@ -71,7 +68,7 @@ static const struct web_kind kind = {
     .scheme = "http",
     .before_token = "/",
     .after_token = "/",
-    .audited_session = oldest_session,
+    .audited_session = audited_session,
     .admitted = on_admitted,
     .left = on_left,
 };

@@ -34,8 +34,6 @@ static void run_about(struct request *request)
     request_reply(request, about);
 }
 
-static const struct field no_params[] = {{0}};
-
 static const struct method methods[] = {
     {"about", METHOD_CONTROL | METHOD_AGENT, no_params, run_about},
     {0},

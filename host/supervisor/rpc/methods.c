@@ -11,8 +11,6 @@
 #include "host/supervisor/notes.h"
 #include "host/supervisor/rpc/methods.h"
 
-static const struct field no_params[] = {{0}};
-
 const char *session_state_name(const struct session *session)
 {
     static const char *const names[] = {

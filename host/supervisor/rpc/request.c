@@ -8,6 +8,8 @@
 #include "host/supervisor/life/operations.h"
 #include "host/supervisor/module.h"
 
+const struct field no_params[] = {{0}};
+
 static void finish(struct request *request, json_t *result, enum rpc_code code, const char *failure)
 {
     struct session *session = request->session;

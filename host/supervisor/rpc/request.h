@@ -29,6 +29,8 @@ struct method {
     void (*run)(struct request *request);
 };
 
+extern const struct field no_params[];
+
 /* Gets the result of a request that the supervisor made itself, or else a failure. */
 typedef void request_answered(void *context, const json_t *result, const char *failure);
 

@@ -239,11 +239,11 @@ static void start_call(struct client *client, struct exchange *exchange, json_t 
     if (strcmp(json_text_at(request, "jsonrpc", ""), "2.0") == 0)
         shown->method = json_text_at(request, "method", NULL);
 
-    bool no_params =
+    bool is_empty =
         !params || json_is_null(params) || (json_is_array(params) && !json_array_size(params));
     if (!shown->method)
         rpc_fail(shown, RPC_INVALID_REQUEST, "a request needs \"jsonrpc\": \"2.0\" and a method");
-    else if (!no_params && !json_is_object(params))
+    else if (!is_empty && !json_is_object(params))
         rpc_fail(shown, RPC_BAD_PARAMS, "params must be an object");
     else
         client->server->handle(client->server->context, shown);

@@ -12,7 +12,7 @@
 
 #define TOKEN_BYTES 16
 #define ACCEPT_RETRY_MS 100
-#define MAX_STRANGERS 16
+#define MAX_UNADMITTED 16
 #define HANDSHAKE_MS 10000
 
 struct web_port {
@@ -151,7 +151,7 @@ static void make_room(struct web_port *port)
         if (!client->admitted && unadmitted++ == 0)
             oldest = client;
     }
-    if (unadmitted >= MAX_STRANGERS)
+    if (unadmitted >= MAX_UNADMITTED)
         leave(oldest);
 }
 

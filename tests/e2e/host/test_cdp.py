@@ -201,7 +201,7 @@ def test_what_is_not_a_websocket_is_told_so(session, request_):
 
 
 def test_silent_connections_keep_no_client_out(host, session):
-    url, most = url_of(session), limit("MAX_STRANGERS")
+    url, most = url_of(session), limit("MAX_UNADMITTED")
     with ExitStack() as stack:
         silent = [stack.enter_context(connect(url)) for _ in range(most + 2)]
         with DevTools(url) as client:

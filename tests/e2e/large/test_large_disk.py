@@ -9,7 +9,7 @@ from harness.s3 import ObjectStore
 
 FILES, FILE_SIZE, DEPTH = 128, 16 << 20, 50
 BLOCK = 4096
-PATIENCE = 180
+TIMEOUT = 180
 SPEC = {"image": "base", "memory": "256M", "volumes": [{"name": "data", "path": "/data",
                                                         "size": "3G"}]}
 
@@ -27,7 +27,7 @@ def digest_of(number, patch=None):
 
 
 def check(session, expected):
-    found = session.sh("echo 3 >/proc/sys/vm/drop_caches; cd /data; md5sum file*", timeout=PATIENCE)
+    found = session.sh("echo 3 >/proc/sys/vm/drop_caches; cd /data; md5sum file*", timeout=TIMEOUT)
     assert {line.split()[1]: line.split()[0] for line in found.splitlines()} == expected
 
 
@@ -53,20 +53,20 @@ def test_2_gib_are_forked_50_deep_rolled_back_and_resumed_on_another_host(tmp_pa
             ancestors[-1].command("pause")
             patch = f"written at depth {depth}"
             session.sh(f"printf '{patch}' | dd of=/data/file{depth} bs=1 conv=notrunc,fsync "
-                       f"seek={BLOCK * depth + 100}", timeout=PATIENCE)
+                       f"seek={BLOCK * depth + 100}", timeout=TIMEOUT)
             expected[f"file{depth}"] = digest_of(depth, patch)
             if depth == DEPTH // 2:
-                session.command("snapshot create", "halfway", timeout=PATIENCE)
+                session.command("snapshot create", "halfway", timeout=TIMEOUT)
                 halfway = dict(expected)
-        session.command("promote", timeout=PATIENCE)
+        session.command("promote", timeout=TIMEOUT)
         assert len(list((here.home / "tenants/default/layers").iterdir())) > 2 * DEPTH
         check(session, expected)
 
-        session.command("rollback", "halfway", timeout=PATIENCE)
-        here("stop", *ancestors, timeout=PATIENCE)
-        session.command("suspend", timeout=PATIENCE)
-        moved = there.start("--resume", session, spec=store, timeout=PATIENCE)
+        session.command("rollback", "halfway", timeout=TIMEOUT)
+        here("stop", *ancestors, timeout=TIMEOUT)
+        session.command("suspend", timeout=TIMEOUT)
+        moved = there.start("--resume", session, spec=store, timeout=TIMEOUT)
         check(moved, halfway)
-        moved.command("stop", "--destroy", timeout=PATIENCE)
+        moved.command("stop", "--destroy", timeout=TIMEOUT)
         subprocess.run(["/sbin/e2fsck", "-fn", there.home / "tenants/default/volumes/data"],
                        check=True)

@@ -17,7 +17,7 @@ from support.common import Failure
 from support.warm import snapshot_path
 
 TEMPLATE = "ready"
-PATIENCE = 60
+TIMEOUT = 60
 AT_ONCE = 5
 TIMED_OUT, REFUSED = 124, 125
 # The process keeps a secret in its memory and a file on its disk, and shows both before and after.
@@ -80,7 +80,7 @@ class Fleet:
                 allocation["JobID"] for allocation in found
                 if allocation["ClientStatus"] in ENDED and allocation["DesiredStatus"] == "run"}
 
-        wait_until(all_ended, "the sessions have ended", PATIENCE)
+        wait_until(all_ended, "the sessions have ended", TIMEOUT)
 
     def run(self, cases):
         """A few at a time: Nomad gives up on a task whose processes take a minute to start."""
@@ -111,13 +111,13 @@ class Fleet:
 
     def move(self, mover):
         (first,) = self.allocations(mover)
-        wait_until(lambda: self.output(first), "the mover has begun", PATIENCE)
+        wait_until(lambda: self.output(first), "the mover has begun", TIMEOUT)
         self.set_eligibility("b", "eligible")
         assert drain(self.api, "a") == [mover.job]
-        wait_until(lambda: len(self.allocations(mover)) == 2, "it is replaced", PATIENCE)
+        wait_until(lambda: len(self.allocations(mover)) == 2, "it is replaced", TIMEOUT)
         second = self.allocations(mover)[1]
         wait_until(lambda: '"ready"' in self.file(second, "events.jsonl")
-                   or self.output(second, "stderr"), "it has resumed", PATIENCE)
+                   or self.output(second, "stderr"), "it has resumed", TIMEOUT)
         with suppress(Failure):  # The session may end before this command has reported back.
             self.cluster.carrel("b", "exec", "--tenant", mover.tenant, mover.name, "--",
                                 "sh", "-c", "echo go >/go")

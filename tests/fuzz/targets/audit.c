@@ -2,13 +2,13 @@
  * that is given its right hash, or the details of a true record. A log of true records must verify,
  * and must not once any byte of a line has changed.
  *
- * Covers: host/audit/reader.c host/audit/record.c host/audit/story.c host/audit/tail.c */
+ * Covers: host/audit/reader.c host/audit/record.c host/audit/timeline.c host/audit/tail.c */
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/file.h"
-#include "host/audit/story.h"
 #include "host/audit/tail.h"
+#include "host/audit/timeline.h"
 #include "tests/fuzz/fuzz.h"
 
 #define TENANT "t"
@@ -97,7 +97,7 @@ void fuzz_one(struct input input)
         }
         buffer_free(&log->text);
     }
-    if (audit_story_read(&(struct audit_story){folder, TENANT, "a", true, visit, NULL}, &err))
+    if (audit_timeline_read(&(struct audit_timeline){folder, TENANT, "a", true, visit, NULL}, &err))
         check_error(&err);
     int64_t offset = flip & 1 ? AUDIT_TAIL_LATEST : (int64_t)place;
     AUTO_JSON json_t *records = audit_tail(folder, "a", &offset, &err);

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "host/audit/story.h"
+#include "host/audit/timeline.h"
 #include "host/supervisor/events.h"
 #include "host/supervisor/network/state.h"
 #include "tests/fuzz/fuzz.h"
@@ -71,7 +71,7 @@ void fuzz_one(struct input input)
     events_end(&session);
     CHECK(audit_record(session.audit, "egress.last", NULL, &err) == 0);
     audit_close(session.audit);
-    struct audit_story story = {folder, TENANT, SESSION, true, check_record, NULL};
-    CHECK(audit_story_read(&story, &err) == 0 && unlinkat(folder, SESSION ".jsonl", 0) == 0);
+    struct audit_timeline timeline = {folder, TENANT, SESSION, true, check_record, NULL};
+    CHECK(audit_timeline_read(&timeline, &err) == 0 && unlinkat(folder, SESSION ".jsonl", 0) == 0);
     loop_free(tree.loop);
 }

@@ -1,4 +1,4 @@
-#include "host/audit/story.h"
+#include "host/audit/timeline.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ struct source {
 };
 
 struct merge {
-    const struct audit_story *story;
+    const struct audit_timeline *timeline;
     struct source **heap; /* a binary min-heap, by time */
     size_t count;
     json_t *seen; /* the sessions, as keys */
@@ -74,9 +74,10 @@ static int advance(struct merge *merge, struct source *source, struct error *err
 
 static int add_source(struct merge *merge, const char *session, struct error *err)
 {
-    const struct audit_story *story = merge->story;
+    const struct audit_timeline *timeline = merge->timeline;
     json_object_set_new(merge->seen, session, json_true());
-    struct audit_reader *reader = audit_reader_open(story->directory, story->tenant, session, err);
+    struct audit_reader *reader =
+        audit_reader_open(timeline->directory, timeline->tenant, session, err);
     if (!reader)
         return -1;
     size_t number = json_object_size(merge->seen);
@@ -95,18 +96,18 @@ static int follow_fork(struct merge *merge, const json_t *record, struct error *
         return 0;
     if (errno != ENOENT)
         return -1;
-    if (!audit_may_be_pruned(merge->story->directory, json_text_at(record, "time", "")))
-        merge->story->visit(merge->story->context, child, NULL);
+    if (!audit_may_be_pruned(merge->timeline->directory, json_text_at(record, "time", "")))
+        merge->timeline->visit(merge->timeline->context, child, NULL);
     return 0;
 }
 
 static int visit_in_order(struct merge *merge, struct error *err)
 {
-    const struct audit_story *story = merge->story;
+    const struct audit_timeline *timeline = merge->timeline;
     while (merge->count > 0) {
         struct source *next = heap_pop(merge);
-        story->visit(story->context, next->session, &next->entry);
-        if (story->with_forks && follow_fork(merge, next->entry.record, err)) {
+        timeline->visit(timeline->context, next->session, &next->entry);
+        if (timeline->with_forks && follow_fork(merge, next->entry.record, err)) {
             source_free(next);
             return -1;
         }
@@ -116,11 +117,11 @@ static int visit_in_order(struct merge *merge, struct error *err)
     return 0;
 }
 
-int audit_story_read(const struct audit_story *story, struct error *err)
+int audit_timeline_read(const struct audit_timeline *timeline, struct error *err)
 {
     AUTO_JSON json_t *seen = json_object();
-    struct merge merge = {.story = story, .seen = seen};
-    int result = add_source(&merge, story->session, err) ? -1 : visit_in_order(&merge, err);
+    struct merge merge = {.timeline = timeline, .seen = seen};
+    int result = add_source(&merge, timeline->session, err) ? -1 : visit_in_order(&merge, err);
     while (merge.count > 0)
         source_free(heap_pop(&merge));
     free(merge.heap);

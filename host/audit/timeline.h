@@ -3,7 +3,7 @@
 
 #include "host/audit/reader.h"
 
-struct audit_story {
+struct audit_timeline {
     int directory;
     const char *tenant, *session;
     bool with_forks;
@@ -13,4 +13,4 @@ struct audit_story {
     void *context;
 };
 
-int audit_story_read(const struct audit_story *story, struct error *err);
+int audit_timeline_read(const struct audit_timeline *timeline, struct error *err);
