@@ -22,7 +22,8 @@ PAGE = CHECKOUT / "docs/performance.md"
 GENERATED = re.compile(r"(?s)(<!-- tools/bench/run --publish writes from here -->\n).*"
                        r"(<!-- to here -->)")
 SLOW_IN_ANY_SIZE = ["run", "stall", "browser_memory", "browser", "click", "steps"]
-ON_REQUEST = ["reset"]  # It takes as long as most of the rest.
+# Each takes as long as most of the rest.
+ON_REQUEST = {"wall": ["reset"], "instructions": ["reset", "steps"]}
 # The instruction clock does not count what a device does, and changes no count or size.
 ON_THE_WALL_CLOCK = ["cold_cache", "blk", "net", "counts", "memory", "browser_memory", "crowd"]
 MEASUREMENT_OF = ({target.name: target.measurement for target in RATIOS + MEMORY + OTHERS}
@@ -67,7 +68,8 @@ def chosen(options: argparse.Namespace) -> list[str]:
     barred = ON_THE_WALL_CLOCK if options.clock == "instructions" else []
     if not options.only:
         slow = SLOW_IN_ANY_SIZE if options.quick else []
-        return [name for name in MEASUREMENTS if name not in slow + barred + ON_REQUEST]
+        left_out = slow + barred + ON_REQUEST[options.clock]
+        return [name for name in MEASUREMENTS if name not in left_out]
     for name in options.only:
         if MEASUREMENT_OF[name] in barred:
             raise Failure(f"{name} needs --clock wall")
