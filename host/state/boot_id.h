@@ -6,7 +6,7 @@
 #define BOOT_ID_LENGTH 36
 
 struct boot_id {
-    char line[BOOT_ID_LENGTH + 1];
+    char text[BOOT_ID_LENGTH + 1];
 };
 
 /* False if it cannot be read. */

@@ -59,7 +59,7 @@ static char *verdict_name(int fd)
     struct boot_id boot;
     if (!boot_id_read(&boot))
         return NULL;
-    return alloc_format("%.*s-%s", BOOT_ID_LENGTH, boot.line, file_version_of(fd).text);
+    return alloc_format("%s-%s", boot.text, file_version_of(fd).text);
 }
 
 bool verified_already(const struct store *store, int fd)

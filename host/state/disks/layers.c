@@ -54,7 +54,7 @@ static int read_boot(char out[LAYER_BOOT_SIZE], struct error *err)
     struct boot_id boot;
     if (!boot_id_read(&boot))
         return error_errno(err, "cannot read this host's boot id");
-    snprintf(out, LAYER_BOOT_SIZE, "%s", boot.line);
+    snprintf(out, LAYER_BOOT_SIZE, "%s", boot.text);
     return 0;
 }
 

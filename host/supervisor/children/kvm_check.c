@@ -143,9 +143,10 @@ int kvm_open(struct error *err)
 static bool recall(int home, const struct boot_id *boot, struct buffer *fault)
 {
     AUTO_BUFFER struct buffer verdict = {0};
-    size_t length = strlen(boot->line);
+    AUTO_FREE char *line = alloc_format("%s\n", boot->text);
+    size_t length = strlen(line);
     if (file_read(home, VERDICT_FILE, KIB, &verdict, &(struct error){0}) ||
-        verdict.length < length || memcmp(verdict.data, boot->line, length))
+        verdict.length < length || memcmp(verdict.data, line, length))
         return false;
     buffer_append(fault, verdict.data + length, verdict.length - length);
     return true;
@@ -155,7 +156,7 @@ static bool recall(int home, const struct boot_id *boot, struct buffer *fault)
 static void remember(int home, const struct boot_id *boot, const struct buffer *fault)
 {
     AUTO_BUFFER struct buffer verdict = {0};
-    buffer_format(&verdict, "%s", boot->line);
+    buffer_format(&verdict, "%s\n", boot->text);
     buffer_append(&verdict, fault->data, fault->length);
     file_write(home, VERDICT_FILE, verdict.data, verdict.length, &(struct error){0});
 }

@@ -23,7 +23,7 @@ static bool name_for(const struct store *store, const void *spare, size_t length
     bool ok = boot_id_read(&boot) && gateway_key_load(store, key, &(struct error){0}) == 0;
     input.length = GATEWAY_KEY_SIZE;
     if (ok) {
-        buffer_append(&input, boot.line, BOOT_ID_LENGTH);
+        buffer_append(&input, boot.text, BOOT_ID_LENGTH);
         buffer_append(&input, spare, length);
         *name = digest_of(input.data, input.length);
     }
