@@ -61,7 +61,8 @@ def test_iasl_finds_no_fault_in_the_tables(stock, tmp_path):
     assert not re.search("Error|Warning|Incorrect", iasl("-d", "FACP", "APIC", "DSDT"))
     assert re.search(r"Hardware Reduced \(V5\) : 1", (tmp_path / "FACP.dsl").read_text())
     assert (tmp_path / "APIC.dsl").read_text().count("[Processor Local APIC]") == 2
-    assert (tmp_path / "DSDT.dsl").read_text().count('"LNRO0005"') == 5
+    devices, places_for_disks = 5, 5
+    assert (tmp_path / "DSDT.dsl").read_text().count('"LNRO0005"') == devices + places_for_disks
     assert "0 Errors, 0 Warnings" in iasl("DSDT.dsl")
 
 
