@@ -15,9 +15,14 @@ function startSteps(steps) {
 }
 
 function nextStep({outcome}) {
-    if (!running.steps) throw new Refusal("stale");
-    const {value, done} = running.steps.next(outcome);
-    return done ? {...value} : {step: value, sent: running.sent};
+    const {steps} = running;
+    if (!steps) throw new Refusal("stale");
+    // A task is over once it returns or throws: the next verb's key can overtake endSteps().
+    running.steps = null;
+    const {value, done} = steps.next(outcome);
+    if (done) return {...value};
+    running.steps = steps;
+    return {step: value, sent: running.sent};
 }
 
 function endSteps() {

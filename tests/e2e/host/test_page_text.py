@@ -260,6 +260,17 @@ def test_own_text_stays_visible_as_keys_are_pressed(visit):
     assert planner.values() == ["D-xyz-ear Sir!\n"]
 
 
+def test_a_key_just_after_a_fill_is_own_text_on_a_busy_page(visit):
+    """Chromium then takes input before the calls that were sent earlier."""
+    planner = visit("<textarea id=f></textarea><script>setInterval(() => {"
+                    "for (const end = performance.now() + 20; performance.now() < end;); })"
+                    "</script>", WORDED)
+    for _ in range(5):
+        planner.act("fill", text="Dear Sirs")
+        planner.do("press", key="Backspace")
+        assert planner.values() == ["Dear Sir"]
+
+
 def test_a_screenshot_shows_what_a_view_does(visit):
     def has_ink(value):
         red, green, _ = visit(f"<input style='color: #f00; font-size: 30px' value={value}>",
