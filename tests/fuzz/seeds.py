@@ -571,10 +571,10 @@ def exchange():
 
 
 SEEDS = {"import": imports} | {make.__name__: make for make in [
-    disk, virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot, loader,
-    guest, page, vmm, reports, answerer, gateway, lease, encrypted, listing, refusal, assets,
-    browser, archive, rpc, cdp, audit, reply, builtin, endpoint, secret, spec, vocabulary, frames,
-    login, hello, scrubber, override, exchange, arm64_board, arm64_loader, watch, privacy]}
+    disk, virtqueue, transport, blk, net, rng, balloon, serial, vsock, state, board, snapshot,
+    loader, guest, page, vmm, reports, answerer, gateway, lease, encrypted, listing, refusal,
+    assets, browser, archive, rpc, cdp, audit, reply, builtin, endpoint, secret, spec, vocabulary,
+    frames, login, hello, scrubber, override, exchange, arm64_board, arm64_loader, watch, privacy]}
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():

@@ -103,7 +103,7 @@ Test(claim, a_record_that_cannot_be_read_keeps_its_memory)
 
 Test(claim, a_ledger_stays_if_the_sessions_cannot_be_listed)
 {
-    struct store store = open_store();
+    AUTO_STORE struct store store = open_store();
     AUTO_CLOSE int session = take(&store, "a");
     AUTO_CLOSE int ledgers = store_directory(&store, STORE_LEDGERS, &(struct error){0});
     scratch_write(LEDGER, "spent");

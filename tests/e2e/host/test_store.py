@@ -63,8 +63,9 @@ def test_a_volume_travels_and_replaces_no_stranger(fleet):
     assert "another volume named 'data'" in fleet.refused(fleet.b)
     assert stranger.read_text() == "someone else's"
     stranger.unlink()
-    fleet.start(fleet.b)
-    assert stranger.read_bytes() == (fleet.a.home / "tenants/default/volumes/data").read_bytes()
+    fleet.start(fleet.b).stop()
+    fleet.b("volume", "export", "data", copy := fleet.b.folder / "copy")
+    assert copy.read_bytes() == (fleet.a.home / "tenants/default/volumes/data").read_bytes()
 
 
 def test_an_uploaded_template_is_fetched_once(fleet):

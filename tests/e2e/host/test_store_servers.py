@@ -339,7 +339,6 @@ def test_a_large_file_travels_in_parts_that_are_repeated_alone_and_removed(fleet
     fleet.relay.spoil(refusal(404, "NoSuchKey"), "GET", ".1")
     assert "cut off at part 1" in fleet.refused(fleet.b) and not there.exists()
     fleet.relay.mend()
-    moved = fleet.start(fleet.b)
+    fleet.start(fleet.b).command("stop", "--destroy")
     assert filecmp.cmp(here, there, shallow=False)
-    moved.command("stop", "--destroy")
     assert fleet.session_objects() == ["agent/head"]
