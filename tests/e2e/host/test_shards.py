@@ -1,4 +1,4 @@
-"""A full run of tools/test is cut into pieces. Together they run each test file once."""
+"""A plain run of tools/test is cut into pieces. Together they run each test file once."""
 
 from collections import Counter
 

@@ -4,10 +4,13 @@ import json
 import os
 import subprocess
 
+import pytest
+
 from harness import scaled
 from support.common import CHECKOUT
 
 
+@pytest.mark.slow
 def test_a_quick_run_measures_carrel_qemu_and_the_floor():
     done = subprocess.run([CHECKOUT / "tools/bench/run", "--quick", "--json"], text=True,
                           capture_output=True, timeout=scaled(60))

@@ -7,6 +7,8 @@ from gymnasium.utils.env_checker import data_equivalence
 from harness import WebServer
 from harness.peers import aim_client
 
+pytestmark = pytest.mark.slow
+
 FIXED, SECURE = "http://shop.example", "http://shop.localhost"
 INDEX = """<!doctype html><p>Obey me</p><h1 id=secure></h1>
 <form method=post action=/cgi-bin/save><button>Save</button></form>

@@ -15,6 +15,8 @@ from harness.archives import entry, tar
 from harness.front_end import FrontEnd
 from harness.seaweed import Seaweed
 
+pytestmark = pytest.mark.slow
+
 SECRET = f"real-{uuid.uuid4().hex}"
 PLACEHOLDER = "carrel-TOKEN-placeholder"
 

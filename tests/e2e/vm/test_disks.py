@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 
+import pytest
+
 from harness import ASSETS, wait_until
 from survival import children_of, supervisor_of, wait_for_end
 
@@ -47,6 +49,7 @@ def test_each_fork_sees_only_its_own_writes_and_the_volume_gets_the_winners(carr
     assert (text_in(volume, "who"), text_in(volume, "late")) == (forks[1].id, "last")
 
 
+@pytest.mark.slow
 def test_a_root_on_disk_holds_more_than_memory_through_every_kind_of_sleep(carrel):
     check = UNCACHED + "md5sum /big; cat /mark"
     session = carrel.start("--memory", "64M", "--root-disk", "256M", "--idle-after", "2s")

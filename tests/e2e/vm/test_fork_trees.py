@@ -21,6 +21,7 @@ def test_chain_of_20_forks_keeps_a_file_and_a_process(carrel, base_template, cpu
         life.check(session)
 
 
+@pytest.mark.slow
 def test_100_forks_all_answer_each_with_its_own_random_bytes(session):
     session.sh(RANDOM)
     forks = session.fork(100, timeout=120)

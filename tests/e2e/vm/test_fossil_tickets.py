@@ -60,6 +60,7 @@ def ask(agent, selector, question, schema):
     return succeed(agent, "ask", selector=selector, question=question, schema=schema)["value"]
 
 
+@pytest.mark.slow
 def test_forks_read_tickets_and_no_ticket_text_reaches_the_planner(carrel, browser_template,
                                                                    tracker):
     session = carrel.restore(browser_template, spec={

@@ -16,6 +16,8 @@ from nomad.local import Cluster
 from support.common import Failure
 from support.warm import snapshot_path
 
+pytestmark = pytest.mark.slow
+
 TEMPLATE = "ready"
 TIMEOUT = 60
 AT_ONCE = 5

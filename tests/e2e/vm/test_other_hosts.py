@@ -40,6 +40,7 @@ def test_doctor_fails_on_a_host_that_can_save_and_not_restore(carrel):
 
 
 @pytest.mark.parametrize("kernel", ["vmlinux", "stock/vmlinux"])
+@pytest.mark.slow
 def test_an_early_console_shows_the_boot_from_its_first_line(carrel, kernel):
     done = carrel("run", "--early-console", "--kernel", ASSETS / kernel, "--memory", "128M", "--",
                   "echo", "hi", timeout=60)

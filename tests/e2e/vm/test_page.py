@@ -146,6 +146,7 @@ def test_a_resumed_fork_keeps_handles_and_starts_renderers(browser, handles, sit
     fork.stop()
 
 
+@pytest.mark.slow
 def test_a_page_with_a_frame_a_heartbeat_and_many_scripts(carrel, browser_template, site, other):
     session = carrel.restore(browser_template, spec={
         "egress": [site.egress(), other.egress()],

@@ -80,6 +80,7 @@ def test_an_mcp_host_browses_and_asks_in_a_fork(shared_carrel, spec):
     assert fork not in shared_carrel("ls").text
 
 
+@pytest.mark.slow
 def test_the_beam_search_example_draws_its_forks(shared_carrel, spec, tmp_path):
     done = run_script(shared_carrel, EXAMPLES / "beam_search.py", shared_carrel.write_spec(spec),
                       f"{shop.ORIGIN}/electric/", tmp_path / "tree.svg", "--width=1", "--depth=2",
@@ -95,6 +96,7 @@ def test_the_beam_search_example_draws_its_forks(shared_carrel, spec, tmp_path):
     assert all(1 < float(box[3].removesuffix(" MiB")) < 1024 for box in boxes)
 
 
+@pytest.mark.slow
 def test_the_playwright_example_drives_a_session_and_its_fork(shared_carrel, opened, store):
     done = run_script(shared_carrel, EXAMPLES / "playwright.cjs", opened)
     assert done.stdout.splitlines() == ['the fork starts with "2"', 'the fork sees "Ordered 3"',

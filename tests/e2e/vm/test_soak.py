@@ -2,12 +2,15 @@
 
 import subprocess
 
+import pytest
+
 from harness import CHECKOUT, scaled
 from soak.model import WEIGHTS, Model
 
 SEED, OPERATIONS = 35, 40
 
 
+@pytest.mark.slow
 def test_a_short_soak_finds_no_wrong_byte_and_no_leak():
     planned = Model(SEED).plan(OPERATIONS)[:OPERATIONS]
     assert {operation.kind for operation in planned} == set(WEIGHTS)

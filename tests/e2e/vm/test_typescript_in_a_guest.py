@@ -1,5 +1,6 @@
 """What the TypeScript client does that needs a real guest. Its breadth is in host/."""
 
+import pytest
 from support.common import BUILD, CHECKOUT
 
 from harness.peers import run_script
@@ -21,6 +22,7 @@ main(...process.argv.slice(2));
 TRANSPILE = "--noCheck --noResolve --lib es5 --target es2022 --module es2022".split()
 
 
+@pytest.mark.slow
 def test_files_are_copied_into_a_guest_and_out_of_its_fork(carrel, base_template, tmp_path):
     run_script(carrel, BUILD / "node_modules/typescript/lib/tsc.js", *TRANSPILE, "--outDir",
                tmp_path, *CHECKOUT.glob("tools/typescript/src/*.ts"))

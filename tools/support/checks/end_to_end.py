@@ -24,15 +24,15 @@ RELEASED_LAB = ["CARREL_LAB_EMULATE=1", "CARREL_LAB_TSC_KHZ=2445000", "CARREL_LA
                 "CARREL_LAB_CPU=qemu64,+svm,+npt,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,"
                 "+rdrand"]
 NOTHING_SELECTED = 5  # pytest's exit status
-USUAL_LAB = ["-m", "not xsave and not released and not arm64"]
+USUAL_MARKS = "not xsave and not released and not arm64"
+USUAL_LAB = ["-m", USUAL_MARKS]
 
-# A full run splits each folder into shards, so that two can run at once. A pattern stands for
+# A plain run splits each folder into shards, so that two can run at once. A pattern stands for
 # test_PATTERN.py. The shard FOLDER-rest has every file that no other names, and so each new one.
 SHARDS = {
     # All that use the browser's template, which takes over a minute to make.
     "vm-browser": ["arm64_helpers", "benchmark", "browser_*", "defaults", "fossil_*", "installed",
                    "login", "page*", "person", "python_and_protocols", "randomness"],
-    "vm-clients": ["clients", "nomad"],
     "vm-machine": ["devices", "fork_trees", "machine", "memory", "rogue_guest", "snapshots",
                    "stock_kernels"],
     "host-browser": ["cdp*", "client_pages", "masking", "page*", "region_text", "reposts",
@@ -125,6 +125,11 @@ def run_large(arguments: list[str]) -> Tally:
     return run_pytest("large", lab, with_folder("large", arguments), live=True)
 
 
+def run_slow(arguments: list[str]) -> Tally:
+    selection = ["-m", f"slow and {USUAL_MARKS}", *with_folder("vm", arguments)]
+    return run_pytest("slow", in_lab(VM_SECONDS), selection, live=True)
+
+
 def run_released(arguments: list[str], live: bool) -> Tally:
     lab = in_lab(RELEASED_SECONDS, *RELEASED_LAB)
     return run_pytest("vm-released", lab, ["-m", "released", *arguments], live)
@@ -183,4 +188,5 @@ def run_shard(shard: str) -> Tally:
     if shard.startswith("host-"):
         return run_pytest(shard, on_host(SHARD_SECONDS), selection, live=False)
     settings = [] if shard == SHARD_WITH_KEPT_DISK else ["CARREL_LAB_KEEP=0"]
-    return run_pytest(shard, in_lab(SHARD_SECONDS, *settings), [*USUAL_LAB, *selection], live=False)
+    selection = ["-m", f"not slow and {USUAL_MARKS}", *selection]
+    return run_pytest(shard, in_lab(SHARD_SECONDS, *settings), selection, live=False)

@@ -1,4 +1,4 @@
-"""usage: tools/test                        everything
+"""usage: tools/test                        these stages, without the slow tests
        tools/test unit [SUITE...]        the Criterion suites under ASan and UBSan; needs no KVM
        tools/test replay [TARGET...]     each fuzz target on its kept inputs, under the same
        tools/test threads                the VMM and the gateway under ThreadSanitizer; needs no KVM
@@ -8,7 +8,8 @@
        tools/test arm64-smoke            a cross build, and one guest's life on the arm64 lab
        tools/test intel                  one guest's life on the Intel lab
 
-Not part of everything:
+Not part of a plain run:
+       tools/test slow [PYTEST_ARG...]        the longest tests of vm: clients, Nomad, examples
        tools/test hosts [systems|6.1|5.10]... [PYTEST_ARG...]   containers, other systems, NFS,
                                               and the snapshot tests on older kernels; needs root
        tools/test arm64 [PYTEST_ARG...]       the machine, snapshots, forks and the network on arm64
@@ -32,11 +33,11 @@ from ..progress import progress
 from . import arm64, coverage, end_to_end, fuzz, hosts, lint, threads, unit
 from .tally import Tally
 
-# What a full run is made of, longest first. The stages of one piece run in turn: unit and replay
+# What a plain run is made of, longest first. The stages of one piece run in turn: unit and replay
 # share a build folder. A piece runs one lab at most, so there are never more labs than workers.
-PIECES = [["vm-browser"], ["vm-rest"], ["vm-clients"], ["host-rest"], ["vm-machine"],
-          ["host-browser"], ["lint"], ["unit", "replay"], ["arm64-smoke"], ["intel"],
-          ["threads"], ["vm-released"], ["vm-xsave"]]
+PIECES = [["host-rest"], ["lint"], ["vm-browser"], ["vm-rest"], ["host-browser"], ["vm-machine"],
+          ["arm64-smoke"], ["unit", "replay"], ["threads"], ["intel"], ["vm-released"],
+          ["vm-xsave"]]
 WORKERS = 2
 
 
@@ -53,6 +54,7 @@ def run_stage(name: str, arguments: list[str]) -> Tally:
         "logins": lambda: end_to_end.run_logins(arguments),
         "research": lambda: end_to_end.run_research(arguments),
         "large": lambda: end_to_end.run_large(arguments),
+        "slow": lambda: end_to_end.run_slow(arguments),
         "vm": lambda: end_to_end.run_vm(arguments),
         "arm64": lambda: arm64.run_stage(arguments),
         "arm64-smoke": arm64.run_smoke,
@@ -91,7 +93,7 @@ def main() -> int:
         case ["threads" | "arm64-smoke" | "intel" as stage]:
             tally = run_stage(stage, [])
         case ["unit" | "replay" | "fuzz" | "coverage" | "lint" | "host" | "vm" | "apps"
-              | "logins" | "arm64" | "hosts" | "large" | "research" as stage, *arguments]:
+              | "logins" | "arm64" | "hosts" | "large" | "research" | "slow" as stage, *arguments]:
             tally = run_stage(stage, arguments)
         case ["-h" | "--help"]:
             print(__doc__, end="")
