@@ -5,7 +5,7 @@ from html import escape
 from typing import NamedTuple
 
 WIDTH, HEIGHT, COLUMN, ROW = 176, 46, 216, 54
-MARGIN, TOP, LEAST_WIDTH = 20, 92, 640
+MARGIN, TOP, LEAST_WIDTH = 20, 92, 720
 BAR = 92
 LONGEST_NAME = 14
 MIB = 1 << 20
