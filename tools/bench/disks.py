@@ -38,7 +38,7 @@ def anonymous_mebibytes(rig: Rig, session: str) -> float:
         r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())) / 1024
 
 
-def measure_contents(rig: Rig) -> None:
+def contents(rig: Rig) -> None:
     """Each parent writes to a layer. The forks that stay keep a merge from running meanwhile."""
     parents = {name: with_volume(rig, name) for name in ("empty", "written")}
     for parent in parents.values():
@@ -53,10 +53,9 @@ def measure_contents(rig: Rig) -> None:
         rig.record(f"first_fork_disk_{name}", rig.carrel.forks(parent, 1)[1])
     rig.take_turns({f"fork_disk_{name}": partial(carrel_fork, rig, clock, parent)
                     for name, parent in parents.items()}, runs=9)
-    rig.carrel.stop(*rig.carrel.sessions)
 
 
-def measure_depth(rig: Rig) -> None:
+def layers_read(rig: Rig) -> None:
     """Each layer has an equal part of the file, and a paused fork that keeps it from a merge."""
     size = 3 if rig.quick else READ_MIB
     readers: dict[str, Side] = {}
@@ -69,8 +68,3 @@ def measure_depth(rig: Rig) -> None:
         readers[f"read_depth_{depth}"] = partial(timed, control.run, READ,
                                                  f"{size * 16}+0 records in")
     rig.take_turns(readers, runs=5)
-
-
-def disks(rig: Rig) -> None:
-    measure_contents(rig)
-    measure_depth(rig)

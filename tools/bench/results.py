@@ -56,7 +56,7 @@ RATIOS = [
     Target("blk_vs_qemu", "blk", "blk.carrel", "blk.qemu", 1, "reading a disk"),
     Target("fork_2g_disk_vs_empty", "disks", "fork_disk_written", "fork_disk_empty", 1.5,
            "a fork with 2 GiB written to its volume"),
-    Target("read_depth_100_vs_1", "disks", "read_depth_100", "read_depth_1", 1.25,
+    Target("read_depth_100_vs_1", "layers", "read_depth_100", "read_depth_1", 1.25,
            "reading a file that lies in 100 layers"),
     Target("net_vs_qemu", "net", "net.carrel", "net.qemu", 1, "downloading"),
     Target("session_200_vs_1", "crowd", "session_200", "session_1", 1.25,
