@@ -28,6 +28,7 @@ def hellos():
         listener.shutdown(socket.SHUT_RDWR)
 
 
+@pytest.mark.slow
 def test_two_restores_and_eight_forks_of_a_browser_share_no_value(
         carrel, browser_template, serve, authority, hellos):
     port, randoms = hellos
