@@ -140,23 +140,22 @@ int kvm_open(struct error *err)
     return fd_take(&kvm);
 }
 
-static bool recall(int home, const struct boot_id *boot, struct buffer *fault)
+static bool recall(int home, const char *boot_line, struct buffer *fault)
 {
     AUTO_BUFFER struct buffer verdict = {0};
-    AUTO_FREE char *line = alloc_format("%s\n", boot->text);
-    size_t length = strlen(line);
+    size_t length = strlen(boot_line);
     if (file_read(home, VERDICT_FILE, KIB, &verdict, &(struct error){0}) ||
-        verdict.length < length || memcmp(verdict.data, line, length))
+        verdict.length < length || memcmp(verdict.data, boot_line, length))
         return false;
     buffer_append(fault, verdict.data + length, verdict.length - length);
     return true;
 }
 
 /* A home that cannot be written only means that the next check runs the guest again. */
-static void remember(int home, const struct boot_id *boot, const struct buffer *fault)
+static void remember(int home, const char *boot_line, const struct buffer *fault)
 {
     AUTO_BUFFER struct buffer verdict = {0};
-    buffer_format(&verdict, "%s\n", boot->text);
+    buffer_format(&verdict, "%s", boot_line);
     buffer_append(&verdict, fault->data, fault->length);
     file_write(home, VERDICT_FILE, verdict.data, verdict.length, &(struct error){0});
 }
@@ -170,13 +169,14 @@ int kvm_check(const struct store *store, bool afresh, struct error *err)
     struct boot_id boot;
     AUTO_BUFFER struct buffer fault = {0};
     AUTO_CLOSE int home = directory_make(AT_FDCWD, store->home, &ignored);
-    bool can_remember = home >= 0 && boot_id_read(&boot);
-    if (can_remember && !afresh && recall(home, &boot, &fault))
+    AUTO_FREE char *boot_line =
+        home >= 0 && boot_id_read(&boot) ? alloc_format("%s\n", boot.text) : NULL;
+    if (boot_line && !afresh && recall(home, boot_line, &fault))
         return judge(&fault, err);
     if (run_probe(kvm, &fault, err))
         return -1;
-    if (can_remember)
-        remember(home, &boot, &fault);
+    if (boot_line)
+        remember(home, boot_line, &fault);
     return judge(&fault, err);
 }
 
