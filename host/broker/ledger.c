@@ -197,16 +197,17 @@ int ledger_debit(const struct ledger *ledger, const uint64_t *costs, bool *paid,
         paid[i] = costs[i] <= balance_of(ledger, &record).left;
         record.spent += paid[i] ? costs[i] : 0;
     }
-    if (record.spent == spent_before || record_put(fd, &record, err) == 0)
-        return 0;
+    if (record.spent == spent_before || record_put(fd, &record, err) == 0) {
+        flock(fd, LOCK_UN);
+        return fd_take(&fd);
+    }
     memset(paid, 0, count * sizeof(*paid));
     return fail(ledger, err);
 }
 
-int ledger_sync(const struct ledger *ledger, struct error *err)
+int ledger_sync(const struct ledger *ledger, int fd, struct error *err)
 {
-    AUTO_CLOSE int fd = open(ledger->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-    if (fd >= 0 && fdatasync(fd) == 0)
+    if (fdatasync(fd) == 0)
         return 0;
     error_errno(err, "cannot flush");
     return fail(ledger, err);

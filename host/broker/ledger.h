@@ -33,9 +33,10 @@ int ledger_add(const struct ledger *ledger, uint64_t amount, struct error *err);
 /* Moves one of `shares` equal parts of what is left to a new ledger at `path`, which has the same
  * total. Each counts what the other has as spent. */
 int ledger_split(const struct ledger *ledger, uint64_t shares, const char *path, struct error *err);
-/* Pays, in order, each of `costs` that what is left still covers, and says which in `paid`. After a
- * failure none counts as paid. */
+/* Pays, in order, each of `costs` that what is left still covers, and says which in `paid`. Returns
+ * the open file for ledger_sync(), which the caller closes. After a failure none counts as paid. */
 int ledger_debit(const struct ledger *ledger, const uint64_t *costs, bool *paid, size_t count,
                  struct error *err);
-/* Waits for the disk. Any thread may call it. */
-int ledger_sync(const struct ledger *ledger, struct error *err);
+/* Waits until the debit that returned `fd`, and each since, is on the disk. Any thread may call it.
+ */
+int ledger_sync(const struct ledger *ledger, int fd, struct error *err);

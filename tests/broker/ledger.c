@@ -18,7 +18,8 @@ static bool pay(const struct ledger *from, uint64_t cost)
 {
     struct error err;
     bool paid;
-    return ledger_debit(from, &cost, &paid, 1, &err) == 0 && paid;
+    AUTO_CLOSE int debited = ledger_debit(from, &cost, &paid, 1, &err);
+    return debited >= 0 && paid;
 }
 
 static struct balance balance_of(const struct ledger *which)
@@ -41,7 +42,8 @@ Test(ledger, pays_for_what_fits_and_no_more)
     const uint64_t costs[] = {60, 41, UINT64_MAX, 40, 1};
     const bool expected[] = {true, false, false, true, false};
     bool paid[COUNT_OF(costs)];
-    cr_assert_eq(ledger_debit(&ledger, costs, paid, COUNT_OF(costs), &err), 0);
+    AUTO_CLOSE int debited = ledger_debit(&ledger, costs, paid, COUNT_OF(costs), &err);
+    cr_assert_eq(ledger_sync(&ledger, debited, &err), 0);
     cr_assert_arr_eq(paid, expected, sizeof(paid));
     cr_assert_eq(ledger_add(&ledger, 5, &err), 0);
     cr_assert_eq(balance_of(&ledger).total, 105);

@@ -22,7 +22,8 @@ int budget_debit(const struct request *request, const double *bits, bool *paid, 
     AUTO_FREE uint64_t *costs = alloc_zeroed(count, sizeof(*costs));
     for (size_t i = 0; i < count; i++)
         costs[i] = ledger_units(bits[i]);
-    if (ledger_debit(&ledger, costs, paid, count, &err)) {
+    AUTO_CLOSE int debited = ledger_debit(&ledger, costs, paid, count, &err);
+    if (debited < 0) {
         session_log(session, "%s", err.text);
         return -1;
     }
@@ -30,8 +31,7 @@ int budget_debit(const struct request *request, const double *bits, bool *paid, 
     for (size_t i = 0; i < count; i++)
         has_spent |= paid[i] && costs[i] > 0;
     /* A refusal also tells of the debits before it. */
-    if (has_spent || ledger_flush_is_pending(session->tree))
-        ledger_flush_before_answer(request);
+    ledger_flush_before_answer(request, has_spent ? fd_take(&debited) : -1);
     return 0;
 }
 
@@ -92,8 +92,7 @@ void budget_run(struct request *request)
         return;
     }
     json_t *shown = add && add_bits(session, bits, &err) ? NULL : budget_show(session->tree, &err);
-    if (ledger_flush_is_pending(session->tree))
-        ledger_flush_before_answer(request);
+    ledger_flush_before_answer(request, -1);
     if (shown)
         request_reply(request, shown);
     else

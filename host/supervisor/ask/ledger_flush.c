@@ -12,13 +12,21 @@
 struct held_call {
     struct rpc_call *call;
     uint32_t session; /* the number of the one on whose socket it came, or 0 if that has ended */
+    bool from_agent;
+};
+
+/* The calls that one flush releases. It keeps the file of the first debit among them, so that what
+ * has been paid for cannot fail for want of a descriptor. */
+struct batch {
+    struct buffer calls;
+    int debited;
 };
 
 /* It exists from a debit until none is left to flush. */
 struct ledger_flush {
     struct tree *tree;
-    struct buffer served, next; /* the held calls that this flush releases, and the later ones */
-    int done;                   /* an eventfd, or -1 if there is no thread */
+    struct batch served, next;
+    int done; /* an eventfd, or -1 if there is no thread */
     struct watch *watch;
     pthread_t thread;
     int result; /* this and `failure` are the thread's until it is joined */
@@ -28,8 +36,8 @@ struct ledger_flush {
 static void *flush_ledger(void *context)
 {
     struct ledger_flush *flush = context;
-    flush->result =
-        ledger_sync(&(struct ledger){.path = flush->tree->ledger_path}, &flush->failure);
+    const struct ledger ledger = {.path = flush->tree->ledger_path};
+    flush->result = ledger_sync(&ledger, flush->served.debited, &flush->failure);
     if (flush->done >= 0)
         eventfd_write(flush->done, 1);
     return NULL;
@@ -54,10 +62,13 @@ static void release_calls(struct ledger_flush *flush)
 {
     if (flush->result)
         tree_log(flush->tree, "%s", flush->failure.text);
-    const struct held_call *held = (const struct held_call *)flush->served.data;
-    for (size_t i = 0; i < flush->served.length / sizeof(*held); i++)
-        rpc_release(held[i].call, flush->result ? "unavailable" : NULL);
-    buffer_free(&flush->served);
+    const struct held_call *held = (const struct held_call *)flush->served.calls.data;
+    for (size_t i = 0; i < flush->served.calls.length / sizeof(*held); i++) {
+        const char *cause = held[i].from_agent ? "unavailable" : flush->failure.text;
+        rpc_release(held[i].call, flush->result ? cause : NULL);
+    }
+    buffer_free(&flush->served.calls);
+    fd_close(&flush->served.debited);
 }
 
 static void on_flushed(void *context, uint32_t events);
@@ -66,12 +77,12 @@ static void on_flushed(void *context, uint32_t events);
 static void proceed(struct ledger_flush *flush)
 {
     flush->served = flush->next;
-    flush->next = (struct buffer){0};
-    if (flush->served.length > 0 && start_thread(flush)) {
+    flush->next = (struct batch){.debited = -1};
+    if (flush->served.debited >= 0 && start_thread(flush)) {
         flush->watch = watch_new(flush->tree->loop, flush->done, EPOLLIN, on_flushed, flush);
         return;
     }
-    if (flush->served.length > 0) {
+    if (flush->served.debited >= 0) {
         flush_ledger(flush);
         release_calls(flush);
     }
@@ -89,32 +100,33 @@ static void on_flushed(void *context, UNUSED uint32_t events)
     proceed(flush);
 }
 
-void ledger_flush_before_answer(const struct request *request)
+void ledger_flush_before_answer(const struct request *request, int debited)
 {
+    AUTO_CLOSE int file = debited;
     struct tree *tree = request->session->tree;
-    if (!request->call)
-        return;
     bool is_under_way = tree->ledger_flush;
+    if (!request->call || (file < 0 && !is_under_way))
+        return;
     if (!is_under_way) {
         tree->ledger_flush = NEW(struct ledger_flush);
-        tree->ledger_flush->tree = tree;
+        *tree->ledger_flush = (struct ledger_flush){.tree = tree, .next.debited = -1};
     }
+    struct ledger_flush *flush = tree->ledger_flush;
+    if (flush->next.debited < 0)
+        flush->next.debited = fd_take(&file);
+    struct batch *last = flush->next.debited < 0 ? &flush->served : &flush->next;
+    struct held_call held = {request->call, request->caller ? request->caller->number : 0,
+                             request->from_agent};
     rpc_hold(request->call);
-    struct held_call held = {request->call, request->caller ? request->caller->number : 0};
-    buffer_append(&tree->ledger_flush->next, &held, sizeof(held));
+    buffer_append(&last->calls, &held, sizeof(held));
     if (!is_under_way)
-        proceed(tree->ledger_flush);
+        proceed(flush);
 }
 
-bool ledger_flush_is_pending(const struct tree *tree)
+static bool has_call_from(const struct batch *batch, const struct session *session)
 {
-    return tree->ledger_flush;
-}
-
-static bool has_call_from(const struct buffer *calls, const struct session *session)
-{
-    const struct held_call *held = (const struct held_call *)calls->data;
-    for (size_t i = 0; i < calls->length / sizeof(*held); i++) {
+    const struct held_call *held = (const struct held_call *)batch->calls.data;
+    for (size_t i = 0; i < batch->calls.length / sizeof(*held); i++) {
         if (held[i].session == session->number)
             return true;
     }

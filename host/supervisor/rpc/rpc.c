@@ -28,7 +28,7 @@ struct call {
     struct exchange *exchange;
     json_t *request;
     unsigned holds;
-    const char *withheld; /* the failure that replaces the answer */
+    json_t *withheld;     /* the error that replaces the answer */
     const char *held_key; /* NULL until it has an answer to keep back */
     json_t *held_body;
     LIST_ENTRY(call) link;
@@ -191,7 +191,7 @@ static void answer(struct call *call, const char *key, json_t *body)
         call->shown.abandoned = NULL;
     } else if (call->withheld) {
         json_decref(body);
-        send_answer(call, "error", error_body(RPC_FAILED, call->withheld));
+        send_answer(call, "error", call->withheld);
     } else {
         send_answer(call, key, body);
     }
@@ -205,7 +205,8 @@ void rpc_hold(struct rpc_call *call)
 void rpc_release(struct rpc_call *call, const char *failure)
 {
     struct call *held = (struct call *)call;
-    held->withheld = failure ? failure : held->withheld;
+    if (failure && !held->withheld)
+        held->withheld = error_body(RPC_FAILED, failure);
     if (--held->holds == 0 && held->held_key)
         answer(held, held->held_key, held->held_body);
 }

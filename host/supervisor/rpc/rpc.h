@@ -51,7 +51,7 @@ void rpc_keep_spare(struct rpc_server *server);
 void rpc_server_free(struct rpc_server *server);
 
 /* Keeps the call's answer back until each hold is released. The call stays valid until then. A
- * release with a `failure`, which must outlast the call, has that sent in place of the answer. */
+ * release with a `failure` has that sent in place of the answer. */
 void rpc_hold(struct rpc_call *call);
 void rpc_release(struct rpc_call *call, const char *failure);
 

@@ -1,5 +1,7 @@
 """An answer leaves only once its debit is on the disk, and the tree does not wait for that."""
 
+import json
+import resource
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +9,7 @@ from harness import RpcError, scaled, wait_until
 from harness.faults import traced
 from harness.scripted_page import ScriptedPage
 from harness.standin import PAGE_PORT, StandIn
+from harness.usage import set_soft_limit
 
 STARS = {"type": "int", "min": 1, "max": 5}
 
@@ -51,6 +54,13 @@ def test_an_answer_whose_debit_cannot_be_flushed_is_not_given(session, tmp_path)
     assert stars(session) == 4
 
 
+def test_the_operator_is_told_why_an_answer_is_not_given(session, tmp_path):
+    with flushes(session, "error=EIO", tmp_path / "log"):
+        told = session.command("ask", "--schema", json.dumps(STARS), "--selector", ".review",
+                               "How many stars?", status=1)
+    assert "cannot flush: Input/output error" in told.error
+
+
 def test_a_session_ends_while_another_waits_for_the_disk(session, tmp_path):
     asking, ending = session.fork(2)
     with ThreadPoolExecutor(2) as pool:
@@ -74,3 +84,14 @@ def test_a_session_that_ends_first_gives_the_answers_that_it_holds(session, tmp_
             wait_until(lambda: '"end"' in fork.command("audit", "--json").text, "it has ended")
         assert asked.result() == 4
         stopped.result()
+
+
+def test_an_answer_that_is_paid_for_needs_no_further_descriptor(session, tmp_path):
+    forks = session.fork(2)
+    with ThreadPoolExecutor(len(forks)) as pool:
+        with flushes(session, f"delay_enter={scaled(60):.0f}s", tmp_path / "log"):
+            asked = [pool.submit(stars, fork) for fork in forks]
+            wait_until(lambda: all('"answer"' in fork.command("audit", "--json").text
+                                   for fork in forks), "one flush is under way, and one waits")
+            set_soft_limit(session.inspect()["pid"], resource.RLIMIT_NOFILE, 0)
+        assert [each.result() for each in asked] == [4] * len(forks)
