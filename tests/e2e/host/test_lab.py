@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 from harness import CHECKOUT
+from support.lab import emulator
 from support.lab.connection import Connection
 from support.lab.emulator import Watchdog
 
@@ -61,3 +62,14 @@ def test_the_watchdog_sends_signal_0_to_wake_a_halted_emulator():
         watchdog.finished.set()
         watchdog.join()
         assert still.poll() is None and not watchdog.timed_out
+
+
+def test_the_watchdog_ends_an_emulator_that_reads_nothing(monkeypatch):
+    monkeypatch.setattr(emulator, "NUDGE_SECONDS", 0)
+    monkeypatch.setattr(emulator, "GRACE_SECONDS", 0)
+    connection = Connection()
+    connection.started.set()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stuck:
+        watchdog = Watchdog(stuck, connection, 0.5)
+        watchdog.start()
+        assert stuck.wait(30) == -signal.SIGKILL and watchdog.timed_out

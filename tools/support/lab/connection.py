@@ -25,8 +25,9 @@ class Connection:
         self.started = threading.Event()
 
     def send_signal(self, number: int, _frame: FrameType | None = None) -> None:
+        """Never waits: an emulator that is stuck reads none, and must still be timed out."""
         with suppress(OSError):
-            self.signals.send(bytes([number]))
+            self.signals.send(bytes([number]), socket.MSG_DONTWAIT)
 
     def relay(self) -> int | None:
         """Passes everything through. Returns the exit status, or None if the lab died first."""
