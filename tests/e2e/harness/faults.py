@@ -44,6 +44,12 @@ def traced(pid, log, *options):
             strace.wait(scaled(10))
 
 
+def call_that_met(fault, log):
+    """Its line in the log, or None if the fault has not come yet."""
+    before, sign, _ = log.read_text().partition(SIGNS[fault])
+    return re.findall(r"^\w+\(.*", before, re.MULTILINE)[-1] if sign else None
+
+
 def steps_in(process, log, home, longest_run=10):
     """Of a long run of like calls, which is the pages being written, only a few are kept.
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 from harness import RpcError, wait_until
 from harness.disk_files import number_on
-from harness.faults import CALLS, FULL, KILL, SIGNS, steps_in, traced
+from harness.faults import CALLS, FULL, KILL, call_that_met, steps_in, traced
 from life.tracer import TracedHost
 from life.walker import family, is_alive
 from test_disks import crash, layers, read, tenant, write
@@ -99,7 +99,8 @@ def test_a_fault_at_any_step_leaves_the_old_disks_or_the_new(operation, fault):
             processes = family(scene.pid)
             with traced(scene.pid, log, *step.injecting(fault)):
                 succeeded = scene.operate()
-                wait_until(lambda: SIGNS[fault] in log.read_text(), f"{step} has had its fault")
+                wait_until(lambda: call_that_met(fault, log), f"{step} has had its fault")
+            assert str(tenant(host)) in call_that_met(fault, log), step
             if fault == KILL:
                 wait_until(lambda: not any(map(is_alive, processes)), "its processes have ended")
             found.add(scene.volumes())
@@ -130,7 +131,7 @@ def test_a_fault_at_any_step_of_a_merge_changes_no_disk(fault):
         for step in steps:
             leave_layers()
             collect(*step.injecting(fault))
-            assert SIGNS[fault] in log.read_text(), step
+            assert str(tenant(host)) in call_that_met(fault, log), step
             assert number_on(tenant(host), "one") == NEW, step
             host("gc")
             assert layers(host) == [] and not os.path.islink(tenant(host) / "volumes/one")

@@ -3,11 +3,13 @@
 #include <stdio.h>
 
 #include "base/socket.h"
+#include "host/supervisor/children/proc_file.h"
 #include "host/supervisor/life/operations.h"
 #include "tests/base/wrap.h"
 
 WRAPS(life_next);
 WRAPS(idle_arm);
+WRAPS(proc_file_write);
 
 static const char *last_step = "-", *last_event = "-";
 static struct timer *crash_timer;
@@ -36,6 +38,12 @@ enum life_step WRAP(life_next)(enum life_step from, enum life_event event)
     last_step = life_table[from].name;
     last_event = life_event_names[event];
     return REAL(life_next)(from, event);
+}
+
+/* The watchdog scores VMMs on a timer of its own. Its writes would shift the count by which a test
+ * picks the call that is to fail. */
+void WRAP(proc_file_write)(UNUSED const char *path, UNUSED const char *text)
+{
 }
 
 /* As any module does when it cannot go on. */

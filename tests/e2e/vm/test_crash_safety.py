@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from harness import wait_until
-from harness.faults import CALLS, FULL, KILL, SIGNS, steps_in, traced
+from harness.faults import CALLS, FULL, KILL, call_that_met, steps_in, traced
 from survival import Life, children_of, files_in, resume, snapshots, states, wait_for_end
 
 
@@ -33,7 +33,7 @@ def operate_with_fault(session, operate, step, fault):
         result = operate()
         if fault == KILL:
             wait_for_end({pids["supervisor"], *helpers})
-    assert SIGNS[fault] in log.read_text(), step
+    assert str(session.carrel.home) in call_that_met(fault, log), step
     return result
 
 
