@@ -45,9 +45,9 @@ def traced(pid, log, *options):
 
 
 def call_that_met(fault, log):
-    """Its line in the log, or None if the fault has not come yet."""
+    """Its line in the log, which is empty if the fault has not come yet."""
     before, sign, _ = log.read_text().partition(SIGNS[fault])
-    return re.findall(r"^\w+\(.*", before, re.MULTILINE)[-1] if sign else None
+    return re.findall(r"^\w+\(.*", before, re.MULTILINE)[-1] if sign else ""
 
 
 def steps_in(process, log, home, longest_run=10):

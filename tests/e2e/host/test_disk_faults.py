@@ -99,8 +99,8 @@ def test_a_fault_at_any_step_leaves_the_old_disks_or_the_new(operation, fault):
             processes = family(scene.pid)
             with traced(scene.pid, log, *step.injecting(fault)):
                 succeeded = scene.operate()
-                wait_until(lambda: call_that_met(fault, log), f"{step} has had its fault")
-            assert str(tenant(host)) in call_that_met(fault, log), step
+                call = wait_until(lambda: call_that_met(fault, log), f"{step} has had its fault")
+            assert str(tenant(host)) in call, step
             if fault == KILL:
                 wait_until(lambda: not any(map(is_alive, processes)), "its processes have ended")
             found.add(scene.volumes())

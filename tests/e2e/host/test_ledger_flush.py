@@ -33,14 +33,18 @@ def flushes(session, fault, log):
                   f"inject=fdatasync:{fault}")
 
 
+def wait_for_the_model(*sessions):
+    wait_until(lambda: all('"answer"' in each.command("audit", "--json").text for each in sessions),
+               "each question has been to the model")
+
+
 def test_a_slow_disk_holds_back_answers_and_nothing_else(session, tmp_path):
     forks = session.fork(4)
     one = session.inspect()["budget"]["spent"]
     with ThreadPoolExecutor(len(forks)) as pool:
         with flushes(session, f"delay_enter={scaled(60):.0f}s", tmp_path / "log"):
             asked = [pool.submit(stars, fork) for fork in forks]
-            wait_until(lambda: all('"answer"' in fork.command("audit", "--json").text
-                                   for fork in forks), "each question has been to the model")
+            wait_for_the_model(*forks)
             assert session.inspect()["budget"]["spent"] == pytest.approx(5 * one)
             assert not any(each.done() for each in asked)
         assert [each.result() for each in asked] == [4] * len(forks)
@@ -66,8 +70,7 @@ def test_a_session_ends_while_another_waits_for_the_disk(session, tmp_path):
     with ThreadPoolExecutor(2) as pool:
         with flushes(session, f"delay_enter={scaled(60):.0f}s", tmp_path / "log"):
             asked = pool.submit(stars, asking)
-            wait_until(lambda: '"answer"' in asking.command("audit", "--json").text,
-                       "the question has been to the model")
+            wait_for_the_model(asking)
             pool.submit(ending.command, "stop").result(scaled(10))
             assert not asked.done()
         assert asked.result() == 4
@@ -78,8 +81,7 @@ def test_a_session_that_ends_first_gives_the_answers_that_it_holds(session, tmp_
     with ThreadPoolExecutor(2) as pool:
         with flushes(session, f"delay_enter={scaled(60):.0f}s", tmp_path / "log"):
             asked = pool.submit(stars, fork)
-            wait_until(lambda: '"answer"' in fork.command("audit", "--json").text,
-                       "the question has been to the model")
+            wait_for_the_model(fork)
             stopped = pool.submit(fork.command, "stop")
             wait_until(lambda: '"end"' in fork.command("audit", "--json").text, "it has ended")
         assert asked.result() == 4
@@ -91,7 +93,6 @@ def test_an_answer_that_is_paid_for_needs_no_further_descriptor(session, tmp_pat
     with ThreadPoolExecutor(len(forks)) as pool:
         with flushes(session, f"delay_enter={scaled(60):.0f}s", tmp_path / "log"):
             asked = [pool.submit(stars, fork) for fork in forks]
-            wait_until(lambda: all('"answer"' in fork.command("audit", "--json").text
-                                   for fork in forks), "one flush is under way, and one waits")
+            wait_for_the_model(*forks)  # One flush is under way, and one waits.
             set_soft_limit(session.inspect()["pid"], resource.RLIMIT_NOFILE, 0)
         assert [each.result() for each in asked] == [4] * len(forks)
